@@ -1,0 +1,19 @@
+# What every job runs in. torch comes from pip, whose CUDA build also runs on CPUs; conda would
+# choose the CPU build on a login node without a GPU.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - filelock==4.7.0
+      - jinja2==3.1.6
+      - matplotlib==3.11.2
+      - numpy==2.4.6
+      - pillow==13.0.0
+      - pooch==1.9.0
+      - safetensors==0.8.0
+      - scikit-learn==1.9.1
+      - scipy==1.17.1
+      - torch==2.14.1
+      - tqdm==4.70.2

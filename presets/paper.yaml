@@ -1,0 +1,3 @@
+# The papers' data and settings, for every study in config.yaml's `run`. Needs a GPU.
+name: paper
+scale: paper

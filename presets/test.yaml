@@ -1,0 +1,4 @@
+# Six brief runs on the digits, to test the workflow itself.
+name: test
+scale: test
+run: [regularizers, stacked]

@@ -1,0 +1,10 @@
+# Snakemake applies this file by itself.
+
+# A path holds a digest of all that decides its content, so Snakemake's other triggers only
+# cause needless work.
+rerun-triggers: [mtime]
+# Stages write atomically and each run has its own file lock, so a killed workflow just restarts.
+nolock: true
+rerun-incomplete: true
+# The default solver starts a process for every scheduling decision.
+scheduler: greedy

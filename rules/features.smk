@@ -1,0 +1,15 @@
+rule features:
+    """Store a model's features and logits."""
+    input:
+        plan.inputs("runs"),
+    output:
+        plan.results / "runs/{name}/{evaluation}/features.npz",
+    log:
+        plan.results / "logs/features/{name}/{evaluation}.log",
+    conda:
+        "../envs/osrflow.yaml"
+    threads: plan.threads()
+    params:
+        command=plan.command("runs"),
+    shell:
+        "{params.command} --threads {threads} 2>&1 | tee {log:q}"

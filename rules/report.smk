@@ -1,0 +1,34 @@
+rule illustrations:
+    """Pick the images that the figures show, so that the report needs no data set."""
+    input:
+        plan.inputs("runs"),
+    output:
+        plan.results / "runs/{name}/{evaluation}/{result}/illustrations.npz",
+    log:
+        plan.results / "logs/illustrations/{name}/{evaluation}/{result}.log",
+    conda:
+        "../envs/osrflow.yaml"
+    params:
+        command=plan.command("runs"),
+    shell:
+        "{params.command} 2>&1 | tee {log:q}"
+
+
+rule report:
+    """Write the page, its tables and figures, and metrics.csv."""
+    input:
+        plan.report_inputs,
+    output:
+        plan.report_folder / "report.html",
+        plan.report_folder / "metrics.csv",
+        directory(plan.report_folder / "tables"),
+        directory(plan.report_folder / "figures"),
+        touch(plan.stamp),
+    log:
+        plan.results / "logs/report" / f"{plan.report_folder.name}.log",
+    conda:
+        "../envs/osrflow.yaml"
+    params:
+        command=plan.report_command,
+    shell:
+        "{params.command} 2>&1 | tee {log:q}"

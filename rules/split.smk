@@ -1,0 +1,14 @@
+rule split:
+    """Choose a seed's classes and its validation images."""
+    input:
+        plan.inputs("splits"),
+    output:
+        plan.results / "splits/{name}/split.npz",
+    log:
+        plan.results / "logs/split/{name}.log",
+    conda:
+        "../envs/osrflow.yaml"
+    params:
+        command=plan.command("splits"),
+    shell:
+        "{params.command} 2>&1 | tee {log:q}"

@@ -1,0 +1,24 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+# Test files run side by side, one to a core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def digits():
+    from osrflow.data.readers import digits
+
+    return digits.read(None, {})
+
+
+@pytest.fixture(scope="session")
+def digit_pairs():
+    from osrflow.data.readers import digit_pairs
+
+    return digit_pairs.read(None, {})

@@ -1,0 +1,169 @@
+import functools
+import http.server
+import os
+import pickle
+import threading
+
+import numpy as np
+import pytest
+
+from cifar_files import cifar_members, random_cifar, write_archive, write_folder
+from osrflow.data.checksums import file_sha256
+from osrflow.data.dataset import Part
+from osrflow.data.download import download
+from osrflow.data.pickles import load_plain
+from osrflow.data.readers import cifar
+from osrflow.errors import UserError
+from project import Project, jobs_in, load_config, planned_jobs
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """The folder that is served, and its address."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    (served := tmp_path / "served").mkdir()
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=served)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as running:
+        threading.Thread(target=running.serve_forever, daemon=True).start()
+        yield served, f"http://127.0.0.1:{running.server_port}"
+        running.shutdown()
+
+
+@pytest.mark.parametrize("classes", [10, 100])
+@pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.parametrize("form", ["archive", "folder", "folder above"])
+def test_every_layout_gives_the_same_pixels_and_labels(tmp_path, classes, binary, form):
+    parts = random_cifar(classes)
+    members = cifar_members(parts, binary)
+    if form == "archive":
+        source = write_archive(tmp_path / "renamed.tgz", members)
+    else:
+        folder = write_folder(tmp_path, members)
+        source = folder if form == "folder" else tmp_path
+    dataset = cifar.read(source, {"classes": classes})
+    assert dataset.classes[3] == f"kind{classes}_3"
+    for part, (images, labels) in zip((Part.TRAIN, Part.TEST), parts.values(), strict=True):
+        np.testing.assert_array_equal(dataset.images[dataset.parts == part], images)
+        np.testing.assert_array_equal(dataset.labels[dataset.parts == part], labels)
+
+
+def test_a_python_2_pickle_of_an_array_is_read():
+    # The opcodes that Python 2's cPickle writes for {"data": uint8 array [1, 200]}.
+    content = (
+        b"\x80\x02}U\x04datacnumpy.core.multiarray\n_reconstruct\ncnumpy\nndarray\nK\x00\x85U\x01b\x87R"
+        b"(K\x01K\x02\x85cnumpy\ndtype\nU\x02u1K\x00K\x01\x87R(K\x03U\x01|NNNJ\xff\xff\xff\xff"
+        b"J\xff\xff\xff\xffK\x00tb\x89U\x02\x01\xc8tbs."
+    )
+    assert load_plain(content)["data"].tolist() == [1, 200]
+
+
+def test_a_pickle_cannot_call_a_function(tmp_path):
+    class MakesFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    members = cifar_members(random_cifar(10))
+    members["cifar-10-batches-py/test_batch"] = pickle.dumps(MakesFolder())
+    with pytest.raises(UserError, match="not plain data"):
+        cifar.read(write_archive(tmp_path / "c.tgz", members), {"classes": 10})
+    assert not (tmp_path / "made").exists()
+
+
+def test_a_cut_or_wrong_archive_is_refused_with_the_cause(tmp_path):
+    archive = write_archive(tmp_path / "c.tgz", cifar_members(random_cifar(10)))
+    with pytest.raises(
+        UserError, match=r"not a whole CIFAR-100.*lacks the files meta, train, test"
+    ):
+        cifar.read(archive, {"classes": 100})
+    archive.write_bytes(archive.read_bytes()[:100_000])
+    with pytest.raises(UserError, match="cannot be read as CIFAR-10: "):
+        cifar.read(archive, {"classes": 10})
+
+
+def test_runs_follow_the_content_of_local_data_and_not_its_place_or_time(tmp_path):
+    def runs(path):
+        config = load_config("quick", run="regularizers", datasets={"cifar10": {"path": str(path)}})
+        return planned_jobs(config, "train", tmp_path / "cache").keys()
+
+    folder = write_folder(tmp_path / "first", cifar_members(random_cifar(10)))
+    before = runs(folder)
+    folder = folder.rename(tmp_path / "moved")
+    (folder / ".DS_Store").write_text("x")
+    (folder / "data_batch_1").touch()
+    assert runs(folder) == before
+
+    batch, other = folder / "test_batch", cifar_members(random_cifar(10, seed=1))
+    old = batch.stat()
+    batch.write_bytes(other["cifar-10-batches-py/test_batch"])
+    os.utime(batch, ns=(old.st_atime_ns, old.st_mtime_ns))
+    assert not runs(folder) & before
+
+
+def test_a_download_falls_back_to_the_address_with_the_right_bytes(tmp_path, server):
+    served, address = server
+    (served / "wrong").write_bytes(b"an error page")
+    (served / "right").write_bytes(b"the data")
+    urls = [f"{address}/{name}" for name in ("missing", "wrong", "right")]
+    download(urls, file_sha256(served / "right"), tmp_path / "data/file", "key")
+    assert [path.read_bytes() for path in (tmp_path / "data").iterdir()] == [b"the data"]
+
+
+def test_a_failed_download_names_the_key_and_leaves_no_file(tmp_path, server):
+    served, address = server
+    (served / "wrong").write_bytes(b"an error page")
+    with pytest.raises(UserError, match=r"wrong checksum.*datasets\.cifar10\.path"):
+        download([f"{address}/wrong"], "0" * 64, tmp_path / "data/file", "datasets.cifar10.path")
+    assert list((tmp_path / "data").iterdir()) == []
+
+
+def test_a_users_file_under_the_downloads_name_is_never_replaced(tmp_path, server):
+    served, address = server
+    (served / "right").write_bytes(b"the data")
+    (own := tmp_path / "file").write_bytes(b"my copy")
+    with pytest.raises(UserError, match="official checksum"):
+        download([f"{address}/right"], file_sha256(served / "right"), own, "key")
+    assert own.read_bytes() == b"my copy"
+
+
+def test_the_workflow_takes_downloaded_and_local_cifar_to_a_report(tmp_path, server):
+    served, address = server
+    archive = write_archive(served / "cifar.tar.gz", cifar_members(random_cifar(10)))
+    other = write_folder(
+        tmp_path / "my data's $folder", cifar_members(random_cifar(100), binary=True)
+    )
+    project = Project.checkout(tmp_path / "a project")
+    (project.folder / "presets/test.yaml").write_text(f"""
+name: my test
+run: [mine]
+storage: {{cache: the cache}}
+datasets:
+  cifar10: {{urls: ["{address}/cifar.tar.gz"], sha256: "{file_sha256(archive)}"}}
+  cifar100: {{path: "{other}"}}
+benchmarks:
+  small: {{title: "<b>$x^$ & 100%", like: ci_10, width: 4, epochs: 1}}
+studies:
+  mine: {{benchmarks: small, variants: base, seeds: 1, sweep: {{overlap_bins: [1, 50]}}}}
+""")
+    assert jobs_in(project.snakemake()) == {
+        "download": 1,
+        "prepare": 2,
+        "split": 1,
+        "train": 1,
+        "features": 1,
+        "metrics": 2,
+        "report": 1,
+    }
+    rows = project.metrics("my test")
+    overlaps = {row["condition"]: float(row["value"]) for row in rows if row["metric"] == "overlap"}
+    assert overlaps["1"] == 1 > overlaps["50"]
+    stored = np.load(project.folder / "results" / rows[0]["source"] / "features.npz")
+    assert stored["unknown_features"].shape == (200, 32)
+    assert "&lt;b&gt;$x^$ &amp; 100%" in project.page("my test")
+    assert "<b>" not in project.page("my test")
+
+    downloaded = project.folder / "data/cifar.tar.gz"
+    archive.unlink()
+    project.snakemake("--forcerun", "download", "--until", "download")
+    assert downloaded.exists()
+    by_path = f"datasets={{cifar10: {{path: '{downloaded}'}}}}"
+    assert "train" not in project.would_run("--config", by_path)

@@ -1,0 +1,85 @@
+import csv
+import io
+
+import pytest
+
+from osrflow import files
+from osrflow.plan.report_spec import plan_report
+from osrflow.reporting import exports, regularization_tables
+from osrflow.reporting.exhibit import Entry, Table
+from osrflow.reporting.published import Published
+from osrflow.reporting.results import Results
+from project import ROOT, load_config, new_builder
+
+PUBLISHED = Published(ROOT / "report/published.csv", "regularization")
+
+
+def planned_results(tmp_path, preset, values, **overrides):
+    """Results of a real plan, with `values(cell)` in place of training."""
+    results = Results(plan_report(new_builder(load_config(preset, **overrides)))[0], tmp_path)
+    for cell in results.all:
+        if not cell.waits_for:
+            summary = {"values": values(cell), "parameters": 11_000_000}
+            files.write_json(cell.folder("metrics") / files.METRICS, summary)
+    return results
+
+
+def rows_of(table):
+    return {str(row[0]): dict(zip(table.header, row, strict=True)) for row in table.rows}
+
+
+def test_a_cell_has_the_mean_and_spread_of_its_seeds_beside_the_papers_value(tmp_path):
+    def values(cell):
+        return [("test", "", "accuracy", 0.9 + cell.seed / 100 + 0.05 * (cell.variant == "l2"))]
+
+    results = planned_results(tmp_path, "paper", values, run="regularizers")
+    exhibit = regularization_tables.results_table(results, PUBLISHED, 2)
+    rows = rows_of(exhibit.table)
+    assert (str(rows["CI 6-4"]["Base"]), rows["CI 6-4"]["Base"].published) == (
+        "91.00 ± 1.00",
+        "93.31",
+    )
+    assert (str(rows["CI 100+"]["L2"]), rows["CI 100+"]["L2"].published) == (
+        "96.00 ± 1.00",
+        "73.75",
+    )
+    assert str(rows["TIN 100-100"]["Base"]) == "not run"
+    assert "Not run: osrflow cannot read Tiny ImageNet yet." in exhibit.notes
+
+
+@pytest.mark.parametrize(
+    ("number", "count"),
+    [(2, 25), (3, 25), (4, 25), (5, 18), (6, 15), (7, 6), (8, 25), (9, 25), (10, 25), (11, 5)],
+)
+def test_at_paper_scale_every_published_value_has_a_cell(tmp_path, number, count):
+    results = planned_results(
+        tmp_path, "paper", lambda cell: [], run=list(regularization_tables.STUDIES)
+    )
+    table = regularization_tables.results_table(results, PUBLISHED, number).table
+    assert sum(entry.published is not None for row in table.rows for entry in row) == count
+
+
+def test_the_search_chooses_on_validation_data(tmp_path):
+    def values(cell):
+        decay = cell.settings["weight_decay"]
+        return [
+            ("val", "", "accuracy", float(decay == 1e-4)),
+            ("test", "", "accuracy", float(decay == 1e-6)),
+        ]
+
+    exhibit = regularization_tables.l2_search_table(
+        planned_results(tmp_path, "paper", values, run="l2_search")
+    )
+    assert exhibit.notes == ["On CI 10+, validation accuracy chooses λ = 0.0001 (λN = 1100)."]
+
+
+def test_a_users_text_stays_text_in_csv_and_latex():
+    table = Table(
+        ["Name", "Value ↑"],
+        [[Entry(r"=1+1, 5% \input{x}_"), Entry(values=(-1.0, -3.0), decimals=1)]],
+    )
+    (_, row) = csv.reader(io.StringIO(exports.table_csv(table)))
+    assert row[:3] == [r"'=1+1, 5% \input{x}_", "Value ↑", "-2.0"]
+    assert r"=1+1, 5\% \textbackslash{}input\{x\}\_ & -2.0 $\pm$ 1.4 \\" in exports.table_latex(
+        table
+    )

@@ -1,0 +1,1 @@
+"""Open-set recognition studies, from raw images to a report."""

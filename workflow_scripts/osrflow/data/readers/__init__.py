@@ -1,0 +1,1 @@
+"""One module a data format, each with `read(source, settings) -> Dataset`."""

@@ -1,0 +1,30 @@
+"""100 classes, "00" to "99", of two handwritten digits side by side.
+
+No source digit is in two parts, nor twice in one class.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from osrflow.data.dataset import Dataset, Part
+from osrflow.data.digit_sources import SIDE, source_digits
+from osrflow.files import Settings
+from osrflow.seeding import stream
+
+PER_CLASS = {Part.TRAIN: 40, Part.VAL: 20, Part.TEST: 20}
+
+
+def read(source: Path | None, settings: Settings) -> Dataset:
+    halves, digits, source_parts = source_digits(SIDE // 2)
+    parts = {}
+    for part, count in PER_CLASS.items():
+        pairs = []
+        for label in range(100):
+            random = stream(0, "digit pairs", part.name, label)
+            shuffled = random.permutation(np.flatnonzero(source_parts == part))
+            left = shuffled[digits[shuffled] == label // 10][:count]
+            right = shuffled[digits[shuffled] == label % 10][-count:]
+            pairs.append(np.concatenate([halves[left], halves[right]], axis=2))
+        parts[part] = np.concatenate(pairs), np.repeat(np.arange(100), count)
+    return Dataset.from_parts([f"{label:02d}" for label in range(100)], parts)

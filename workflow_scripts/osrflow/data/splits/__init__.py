@@ -1,0 +1,1 @@
+"""One module a kind of split, each with `draw(dataset, settings) -> Selection`."""

@@ -1,0 +1,49 @@
+"""Known classes to train on, and unknown ones that appear only in testing."""
+
+from difflib import get_close_matches
+
+import numpy as np
+
+from osrflow.data.dataset import Dataset, Part
+from osrflow.data.split import Selection
+from osrflow.errors import UserError
+from osrflow.files import Settings
+from osrflow.seeding import stream
+
+
+def draw(dataset: Dataset, settings: Settings) -> Selection:
+    unknown = sorted({_label(dataset, name) for name in settings["unknown"]})
+    known = [label for label in range(len(dataset.classes)) if label not in unknown]
+    train, val = dataset.indices(Part.TRAIN, known), dataset.indices(Part.VAL, known)
+    if len(val) == 0:
+        val = _hold_out(dataset, known, settings["validation"], settings["seed"])
+        train = np.setdiff1d(train, val)
+    return {
+        "train": (train, known),
+        "val": (val, known),
+        "known": (dataset.indices(Part.TEST, known), known),
+        "unknown": (dataset.indices(Part.TEST, unknown), unknown),
+    }
+
+
+def _label(dataset: Dataset, name: str | int) -> int:
+    if isinstance(name, int):
+        return name
+    if name not in dataset.classes:
+        nearest = get_close_matches(name, dataset.classes, 1, cutoff=0)[0]
+        raise UserError(f"unknown: the data set has no class '{name}'. Did you mean '{nearest}'?")
+    return dataset.classes.index(name)
+
+
+def _hold_out(dataset: Dataset, classes: list[int], share: float, seed: int) -> np.ndarray:
+    held = []
+    for label in classes:
+        members = dataset.indices(Part.TRAIN, [label])
+        count = max(1, round(share * len(members)))
+        if count >= len(members):
+            raise UserError(
+                f"validation: class '{dataset.classes[label]}' has {len(members)} training images, "
+                f"too few to hold out {share:.0%} and train on the rest."
+            )
+        held.append(stream(seed, "validation", label).permutation(members)[:count])
+    return np.sort(np.concatenate(held))

@@ -1,0 +1,58 @@
+"""The names and the version of stored files, and writes that never leave half a file."""
+
+import json
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from osrflow.errors import UserError
+
+FORMAT_VERSION = 1
+
+SPEC = "spec.json"
+DONE = ".done"
+DATASET = "dataset.json"
+SPLIT = "split.npz"
+MODEL = "model.safetensors"
+TRAINING_RECORD = "training.json"
+FEATURES = "features.npz"
+METRICS = "metrics.json"
+ILLUSTRATIONS = "illustrations.npz"
+EVALUATION_FILES = (FEATURES, METRICS, ILLUSTRATIONS)
+
+Settings = dict[str, Any]
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that becomes `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="")
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=1) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def check_format(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"{path} has format {version}, and this osrflow reads up to {FORMAT_VERSION}. "
+            "Upgrade osrflow."
+        )

@@ -1,0 +1,36 @@
+"""Class prototypes, and the three cosine measures of Rabin et al. 2024 (§6.2)."""
+
+import numpy as np
+
+
+def prototypes(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each class's mean feature vector, in label order."""
+    return np.stack(
+        [features[labels == label].mean(axis=0, dtype=np.float64) for label in np.unique(labels)]
+    )
+
+
+def cosines(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(N, D) and (M, D) to (N, M). A zero vector has no direction, and cosine 0 with all."""
+    return _directions(first) @ _directions(second).T
+
+
+def _directions(vectors: np.ndarray) -> np.ndarray:
+    vectors = vectors.astype(np.float64)
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors / np.where(lengths > 0, lengths, 1)
+
+
+def prototype_cosine(centres: np.ndarray) -> float:
+    """Table 8: the mean over distinct pairs of prototypes."""
+    return float(cosines(centres, centres)[np.triu_indices(len(centres), k=1)].mean())
+
+
+def closed_cosine(features: np.ndarray, labels: np.ndarray, centres: np.ndarray) -> float:
+    """Table 9: the mean over known images, each with its own class's prototype."""
+    return float(cosines(features, centres)[np.arange(len(labels)), labels].mean())
+
+
+def open_cosine(features: np.ndarray, centres: np.ndarray) -> float:
+    """Table 10: the mean over unknown images and all prototypes."""
+    return float(cosines(features, centres).mean())

@@ -1,0 +1,21 @@
+"""The size of a stored model's weights."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from safetensors import safe_open
+
+from osrflow import files
+
+
+def weight_summary(run: Path) -> tuple[float, int]:
+    """SSW (Rabin et al. 2024, Eq. 6) over the weights that L2 decays, and the parameter count."""
+    with safe_open(run / files.MODEL, "numpy") as stored:
+        description = json.loads(stored.metadata()["osrflow"])
+        files.check_format(description["format"], run / files.MODEL)
+        squares = (
+            np.square(stored.get_tensor(name), dtype=np.float64).sum()
+            for name in description["weights"]
+        )
+        return float(sum(squares)), description["parameters"]

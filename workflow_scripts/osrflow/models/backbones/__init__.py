@@ -1,0 +1,1 @@
+"""One module a family, each with `build(settings, side) -> (layers, feature count)`."""

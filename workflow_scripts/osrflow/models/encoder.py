@@ -1,0 +1,47 @@
+"""Normalises images and runs a backbone: the only part of a network in reduced precision."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from osrflow import parts
+from osrflow.files import Settings
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a network must know of its data. It is stored with the model."""
+
+    classes: list[str]
+    side: int
+    mean: list[float]
+    std: list[float]
+
+
+class Encoder(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, backbone: Settings, inputs: Inputs) -> None:
+        super().__init__()
+        self.layers, self.feature_count = parts.load("backbone", backbone["family"]).build(
+            backbone, inputs.side
+        )
+        self.training_precision = torch.float32
+        self.register_buffer("mean", torch.tensor(inputs.mean).view(3, 1, 1), persistent=False)
+        self.register_buffer("std", torch.tensor(inputs.std).view(3, 1, 1), persistent=False)
+
+    def run(self, layers: nn.Module, maps: Tensor) -> Tensor:
+        """Run some layers, in reduced precision while training. The result is float32."""
+        if not self.training or self.training_precision == torch.float32:
+            return layers(maps)
+        with torch.autocast(maps.device.type, self.training_precision):
+            return layers(maps).float()
+
+    def normalise(self, images: Tensor) -> Tensor:
+        return (images - self.mean) / self.std
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Images (N, 3, side, side) in 0..1 to globally averaged features (N, feature_count)."""
+        return self.run(self.layers, self.normalise(images)).mean(dim=(2, 3))

@@ -1,0 +1,120 @@
+"""Digests of the code that a job runs, and the copy of it that the job imports."""
+
+import ast
+import hashlib
+import json
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from osrflow import files
+
+# These cannot change a result, so editing them rebuilds nothing.
+NEUTRAL_MODULES = frozenset(
+    f"osrflow.{name}"
+    for name in (
+        "errors",
+        "files",
+        "parts",
+        "data.checksums",
+        "stages.entry",
+        "training.hardware",
+        "training.progress",
+    )
+)
+
+_DIGEST_LENGTH = 10
+_SHIPPED = {"workflow_scripts/osrflow": "**/*.py", "report": "**/[!.]*[!~]"}
+
+
+def digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:_DIGEST_LENGTH]
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _meaning(node: Any) -> Any:
+    """A syntax tree as plain lists, the same under every Python version.
+
+    `ast.dump` and `ast.unparse` differ between versions, which add empty fields and change quotes.
+    """
+    if isinstance(node, list):
+        return [_meaning(item) for item in node if not _is_docstring(item)]
+    if isinstance(node, ast.JoinedStr):
+        return [
+            "JoinedStr",
+            _meaning([part for part in node.values if getattr(part, "value", None) != ""]),
+        ]
+    if isinstance(node, ast.AST):
+        fields = {
+            name: value
+            for name, value in ast.iter_fields(node)
+            if value is not None and value != []
+        }
+        return [type(node).__name__, {name: _meaning(value) for name, value in fields.items()}]
+    return repr(node)
+
+
+@cache
+def _read_module(source: bytes) -> tuple[str, frozenset[str]]:
+    """A module's digest, and every name that it imports."""
+    tree = ast.parse(source)
+    imported: set[str] = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imported.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            imported.update(
+                [str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)]
+            )
+    return digest(_meaning(tree)), frozenset(imported)
+
+
+class Code:
+    """The workflow's files as they were when it started, whatever is edited later."""
+
+    def __init__(self, root: Path) -> None:
+        self._files = {
+            path.relative_to(root).as_posix(): path.read_bytes()
+            for folder, pattern in _SHIPPED.items()
+            for path in (root / folder).glob(pattern)
+            if path.is_file()
+        }
+        self._modules = {
+            name.removeprefix("workflow_scripts/").removesuffix(".py").replace("/", "."): content
+            for name, content in self._files.items()
+            if name.endswith(".py")
+        }
+        self._digests: dict[frozenset[str], str] = {}
+
+    def reached_from(self, modules: Iterable[str]) -> dict[str, str]:
+        """The digests of these modules and of all that they import from the package."""
+        digests, pending = {}, set(modules)
+        while pending:
+            module = pending.pop()
+            digests[module], imported = _read_module(self._modules[module])
+            pending |= (imported & self._modules.keys()) - digests.keys() - NEUTRAL_MODULES
+        return digests
+
+    def digest_of(self, modules: Iterable[str]) -> str:
+        if (roots := frozenset(modules)) not in self._digests:
+            self._digests[roots] = digest(self.reached_from(roots))
+        return self._digests[roots]
+
+    def digest_of_files(self, prefix: str = "") -> str:
+        return digest(
+            {
+                name: hashlib.sha256(content).hexdigest()
+                for name, content in self._files.items()
+                if name.startswith(prefix)
+            }
+        )
+
+    def write_snapshot(self, folder: Path) -> None:
+        for name, content in self._files.items():
+            if not (folder / name).exists():
+                with files.atomic(folder / name) as partial:
+                    partial.write_bytes(content)

@@ -1,0 +1,153 @@
+"""Every key that a config may hold, with its range. `config.yaml` explains them."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from osrflow.errors import UserError
+from osrflow.plan.catalogue import BACKBONES, FORMATS, SCORES
+from osrflow.plan.checks import (
+    Check,
+    auto_or,
+    boolean,
+    choice,
+    integer,
+    list_of,
+    name,
+    named,
+    number,
+    optional,
+    table,
+    text,
+)
+
+SCALES = ("demo", "test", "quick", "paper")
+MOST_SEEDS = 1000
+
+_positive = number(open_low=True)
+_share = number(0, 1)
+_position = integer(0, 10**6)
+
+
+def _class(value: Any, key: str) -> str | int:
+    label = text(value, key)
+    return _position(label, key) if re.fullmatch(r"-?\d+", label) else label
+
+
+def _unknown(value: Any, key: str) -> int | list[str | int]:
+    """A count, or a list of names or positions."""
+    if not isinstance(value, list) and re.fullmatch(r"-?[\d.]+", str(value)):
+        return _position(value, key)
+    return list_of(_class)(value, key)
+
+
+def _seeds(value: Any, key: str) -> list[int]:
+    """A list, or a count that stands for 0, 1, ..."""
+    if isinstance(value, list) or "," in str(value):
+        return list_of(integer(0, 2**32 - 1))(value, key)
+    if str(value) == "0":
+        raise UserError(f"{key}: a bare number counts the seeds. For seed 0 alone, write [0] or 1.")
+    return list(range(integer(1, MOST_SEEDS)(value, key)))
+
+
+def _folder(value: Any, key: str) -> str:
+    if set(folder := text(value, key)) & set("{}"):
+        raise UserError(
+            f"{key}: Snakemake reads braces in a path as wildcards. Choose another folder."
+        )
+    return folder
+
+
+def _sha256(value: Any, key: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{64}", checksum := text(value, key).lower()):
+        raise UserError(f"{key}: expected 64 hexadecimal digits, but got {value!r}.")
+    return checksum
+
+
+def _per_scale(inner: Check) -> Check:
+    """One value for all scales, or one for each. The result is always one for each."""
+    by_scale = table(dict.fromkeys((*SCALES, "default"), inner))
+    return lambda value, key: (
+        by_scale(value, key) if isinstance(value, Mapping) else {"default": inner(value, key)}
+    )
+
+
+SETTINGS: dict[str, Check] = {
+    "dataset": optional(name),
+    "unknown": auto_or(_unknown),
+    "partitions": list_of(list_of(_position), may_be_empty=True),
+    "unknown_dataset": optional(name),
+    "validation": number(0, 1, open_low=True),
+    "backbone": choice(*BACKBONES),
+    "width": integer(1, 512),
+    "stem": choice("auto", "small", "pooled", "imagenet"),
+    "epochs": integer(1, 100_000),
+    "batch_size": integer(2, 65_536),
+    "optimizer": choice("sgd", "adam"),
+    "learning_rate": _positive,
+    "momentum": _share,
+    "schedule": choice("cosine", "constant"),
+    "keep_epoch": choice("last", "best"),
+    "flip": boolean,
+    "pad": _share,
+    "jitter": _share,
+    "weight_decay": auto_or(number()),
+    "l2_constant": number(),
+    "decay_norm_scales": boolean,
+    "label_smoothing": _share,
+    "mixup": boolean,
+    "cutmix": boolean,
+    "mix_alpha": _positive,
+    "scores": list_of(choice(*SCORES)),
+    "prototype_distance": choice("euclidean", "manhattan"),
+    "overlap_distance": choice("euclidean", "cosine"),
+    "overlap_bins": auto_or(integer(1, 10**6)),
+}
+
+_entry_fields = table({"name": name, "seeds": _seeds, "variants": list_of(name)}, required=["name"])
+
+
+def _study_benchmark(value: Any, key: str) -> dict[str, Any]:
+    return _entry_fields(value if isinstance(value, Mapping) else {"name": value}, key)
+
+
+_DATASET = {
+    "title": text,
+    "format": choice(*FORMATS),
+    "path": optional(text),
+    "urls": list_of(text),
+    "sha256": _sha256,
+}
+
+_STUDY = {
+    "title": text,
+    "benchmarks": _per_scale(list_of(_study_benchmark)),
+    "variants": _per_scale(list_of(name)),
+    "seeds": _per_scale(_seeds),
+    "settings": table(SETTINGS),
+    "sweep": table(
+        {key: _per_scale(list_of(check, may_be_empty=True)) for key, check in SETTINGS.items()}
+    ),
+}
+
+_TOP = {
+    "name": name,
+    "scale": choice(*SCALES),
+    "run": list_of(name),
+    "seeds": optional(_seeds),
+    "device": choice("auto", "cpu", "cuda"),
+    "precision": choice("auto", "float32"),
+    "threads": auto_or(integer(1, 1024)),
+    "storage": table(
+        dict.fromkeys(("data", "results", "cache"), _folder), ["data", "results", "cache"]
+    ),
+    "datasets": named(table(_DATASET)),
+    "defaults": table(SETTINGS, required=SETTINGS),
+    "benchmarks": named(
+        table(SETTINGS | {"title": text, "like": name, "published": optional(text)})
+    ),
+    "variants": named(table(SETTINGS | {"title": text, "combine": list_of(name)})),
+    "studies": named(table(_STUDY)),
+}
+
+check_config = table(_TOP, required=_TOP)

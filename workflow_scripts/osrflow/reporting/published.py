@@ -1,0 +1,47 @@
+"""The values that the papers print, kept as printed."""
+
+import csv
+from pathlib import Path
+
+from osrflow.reporting.exhibit import Entry, Table
+
+
+class Published:
+    def __init__(self, path: Path, paper: str) -> None:
+        with path.open(encoding="utf-8", newline="") as file:
+            self._rows = [row for row in csv.DictReader(file) if row["paper"] == paper]
+
+    def _of_table(self, number: int) -> list[dict[str, str]]:
+        return [row for row in self._rows if row["table"] == str(number)]
+
+    def value(
+        self, number: int, setting: str | None, variant: str | None, metric: str
+    ) -> str | None:
+        for row in self._of_table(number):
+            if (row["setting"], row["variant"], row["metric"].removesuffix("_percent")) == (
+                setting,
+                variant,
+                metric,
+            ):
+                return row["value"]
+        return None
+
+    def table(self, number: int) -> Table:
+        """The paper's whole table, with a column for each variant."""
+        cells = self._of_table(number)
+        variants = list(dict.fromkeys(cell["variant"] for cell in cells))
+        rows: dict[tuple[str, str], dict[str, str]] = {}
+        for cell in cells:
+            metric = cell["metric"].replace("_percent", " (%)").replace("_", " ")
+            rows.setdefault((cell["setting"], metric), {})[cell["variant"]] = cell["value"]
+        return Table(
+            ["Setting", "Metric", *variants],
+            [
+                [
+                    Entry(text)
+                    for text in (*labels, *(values.get(variant, "–") for variant in variants))
+                ]
+                for labels, values in rows.items()
+            ],
+            label_columns=2,
+        )

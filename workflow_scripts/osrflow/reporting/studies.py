@@ -1,0 +1,110 @@
+"""A table of every study, and a curve for each sweep. These need no paper."""
+
+import re
+
+from matplotlib.figure import Figure
+
+from osrflow.reporting.exhibit import Entry, Exhibit, Table, summarise, why_not_run
+from osrflow.reporting.plotting import add_legend, new_figure, variant_style
+from osrflow.reporting.results import (
+    ACCURACY,
+    OVERLAP,
+    VAL_ACCURACY,
+    Measure,
+    Result,
+    Results,
+    by_benchmark,
+    by_series,
+    finished,
+    group,
+)
+
+_LOG_AXIS_RATIO = 50
+
+
+def _measures(cells: list[Result]) -> list[Measure]:
+    scores = dict.fromkeys(
+        score for cell in cells for _, score, metric in cell.values if metric == "auroc"
+    )
+    offered = [
+        VAL_ACCURACY,
+        ACCURACY,
+        OVERLAP,
+        *(Measure("auroc", f"AUROC, {s} ↑", s) for s in scores),
+    ]
+    return [
+        measure for measure in offered if any(cell.value(measure) is not None for cell in cells)
+    ]
+
+
+def study_exhibits(results: Results) -> list[Exhibit]:
+    exhibits = []
+    for position, (study, title) in enumerate(results.settings["studies"].items(), 1):
+        cells = results.of_study(study)
+        name = f"study-{position}-{re.sub(r'[^A-Za-z0-9_]+', '-', study)}"
+        notes = why_not_run(study, cells)
+        exhibits.append(Exhibit(name, "study", _table(results, cells), subject=title, notes=notes))
+        if finished(cells) and cells[0].swept:
+            figure = _sweep(results, finished(cells))
+            exhibits.append(Exhibit(f"{name}-sweep", "sweep", figure=figure, subject=title))
+    return exhibits
+
+
+def _table(results: Results, cells: list[Result]) -> Table:
+    measures = _measures(cells)
+    rows = [
+        [
+            Entry(results.benchmark_title(benchmark)),
+            Entry(results.series_title(*series)),
+            *(summarise(seeds, measure) for measure in measures),
+        ]
+        for benchmark, members in by_benchmark(cells).items()
+        for series, seeds in by_series(members).items()
+    ]
+    return Table(["Benchmark", "Recipe", *(measure.title for measure in measures)], rows, 2)
+
+
+def _sweep(results: Results, cells: list[Result]) -> Figure:
+    benchmarks = by_benchmark(cells)
+    measures = [measure for measure in _measures(cells) if measure != OVERLAP][:3]
+    swept = {cell.condition: list(cell.swept.values()) for cell in cells}
+    numeric = all(len(values) == 1 and type(values[0]) in (int, float) for values in swept.values())
+    places = {
+        condition: values[0] if numeric else place
+        for place, (condition, values) in enumerate(swept.items())
+    }
+    variants = list(group(cells, lambda cell: cell.variant))
+    figure = new_figure(8.4, 2.7 * len(benchmarks))
+    grid = figure.subplots(len(benchmarks), len(measures), squeeze=False)
+    for row, (benchmark, members) in zip(grid, benchmarks.items(), strict=True):
+        series = by_series(members)
+        for axes, measure in zip(row, measures, strict=True):
+            for variant in variants:
+                entries = {
+                    place: summarise(series.get((variant, c), []), measure)
+                    for c, place in places.items()
+                }
+                shown = sorted(place for place, entry in entries.items() if entry.values)
+                means, spreads = (
+                    [entries[p].mean for p in shown],
+                    [entries[p].sd or 0 for p in shown],
+                )
+                axes.errorbar(
+                    shown,
+                    means,
+                    spreads,
+                    linestyle="-" if numeric else "none",
+                    **variant_style(results, variant),
+                )
+            if numeric and 0 < min(places.values()) * _LOG_AXIS_RATIO < max(places.values()):
+                axes.set_xscale("log")
+                axes.minorticks_off()
+            axes.set_xticks(list(places.values()), list(places), rotation=30, ha="right")
+            axes.set(
+                title=results.benchmark_title(benchmark),
+                xlabel=", ".join(cells[0].swept),
+                ylabel=measure.title,
+            )
+            axes.margins(x=0.15)
+    add_legend(figure, grid[0, 0], [results.series_title(variant) for variant in variants])
+    return figure

@@ -1,0 +1,1 @@
+"""One module an open-set score. A higher score is more unknown."""

@@ -1,0 +1,1 @@
+"""One `python -m` entry a rule."""

@@ -1,0 +1,58 @@
+"""The command line that all stages share: a job's folder, and where its inputs lie."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from osrflow import files
+from osrflow.errors import UserError
+
+
+@dataclass(frozen=True)
+class Stage:
+    spec_path: Path
+    results: Path
+    cache: Path
+    source: Path | None = None
+    device: str = "auto"
+    precision: str = "auto"
+    threads: int = 1
+
+    @property
+    def folder(self) -> Path:
+        return self.spec_path.parent
+
+    @cached_property
+    def spec(self) -> files.Settings:
+        spec = files.read_json(self.spec_path)
+        files.check_format(spec["format"], self.spec_path)
+        return spec
+
+    @property
+    def settings(self) -> files.Settings:
+        return self.spec["settings"]
+
+    @cached_property
+    def inputs(self) -> dict[str, Path]:
+        roots = {"results": self.results, "cache": self.cache}
+        return {
+            name: roots[job["root"]] / job["folder"] for name, job in self.spec["inputs"].items()
+        }
+
+
+def run_stage(work: Callable[[Stage], None]) -> None:
+    parser = argparse.ArgumentParser(description=sys.modules[work.__module__].__doc__)
+    parser.add_argument("spec_path", type=Path, help="the job's frozen settings")
+    parser.add_argument("--results", type=Path, default="results", help="storage.results")
+    parser.add_argument("--cache", type=Path, default=".cache", help="storage.cache")
+    parser.add_argument("--source", type=Path, help="the archive or folder of a data set")
+    parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
+    parser.add_argument("--precision", choices=["auto", "float32"], default="auto")
+    parser.add_argument("--threads", type=int, default=1)
+    try:
+        work(Stage(**vars(parser.parse_args())))
+    except UserError as error:
+        sys.exit(f"osrflow: {error}")

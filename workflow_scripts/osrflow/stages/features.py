@@ -1,0 +1,61 @@
+"""Store a model's features and logits for the training, validation, known and unknown images."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from osrflow import files
+from osrflow.data.dataset import Dataset, Part
+from osrflow.data.split import Split, Subset
+from osrflow.errors import UserError
+from osrflow.models.classifier import Classifier
+from osrflow.models.store import load_model
+from osrflow.stages.entry import Stage, run_stage
+from osrflow.training.hardware import claim_hardware
+from osrflow.training.images import Images
+
+
+@torch.inference_mode()
+def extract(network: Classifier, images: Images) -> dict[str, np.ndarray]:
+    features = torch.cat([network.encoder(batch) for batch in images.unaugmented()])
+    return {"features": features.cpu().numpy(), "logits": network.head(features).cpu().numpy()}
+
+
+def unknown_subset(other: Dataset, known: Dataset) -> Subset:
+    """All test images of a second data set."""
+    if shared := sorted(set(other.classes) & set(known.classes)):
+        raise UserError(
+            f"unknown_dataset: it shares the classes {', '.join(shared)} with the known data."
+        )
+    classes = list(range(len(other.classes)))
+    return Subset.of(other, other.indices(Part.TEST, classes), classes)
+
+
+def main(stage: Stage) -> None:
+    dataset, split = Dataset.load(stage.inputs["dataset"]), Split.load(stage.inputs["split"])
+    sources = {name: (dataset, subset) for name, subset in split.subsets.items()}
+    if "unknown_dataset" in stage.inputs:
+        other = Dataset.load(stage.inputs["unknown_dataset"])
+        sources["unknown"] = other, unknown_subset(other, dataset)
+    arrays: dict[str, Any] = {}
+    with claim_hardware(stage.device, "float32", stage.threads) as hardware:
+        network = load_model(stage.inputs["run"], hardware.device)
+        assert isinstance(network, Classifier)
+        for name, (source, subset) in sources.items():
+            outputs = extract(network, Images(source.images, subset, hardware.device))
+            if not np.isfinite(outputs["logits"]).all():
+                raise UserError(f"{stage.inputs['run'].name} diverged: its outputs are not finite.")
+            arrays |= {
+                f"{name}_{field}": value for field, value in (outputs | vars(subset)).items()
+            }
+    with files.atomic(stage.folder / files.FEATURES) as partial:
+        np.savez(partial, **arrays)
+    print(
+        ", ".join(f"{len(subset.indices):,} {name}" for name, (_, subset) in sources.items()),
+        "images",
+    )
+
+
+if __name__ == "__main__":
+    run_stage(main)

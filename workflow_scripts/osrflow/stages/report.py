@@ -1,0 +1,19 @@
+"""Write a report from stored metrics."""
+
+from osrflow.reporting.page import write_report
+from osrflow.reporting.results import Results
+from osrflow.stages.entry import Stage, run_stage
+
+
+def main(stage: Stage) -> None:
+    # The page has one name for all its versions, so no older stamp may vouch for the new one.
+    for stamp in stage.folder.glob(".built-*"):
+        stamp.unlink()
+    write_report(Results(stage.settings, stage.results), stage.folder)
+    for spec in set(stage.folder.glob(".spec-*.json")) - {stage.spec_path}:
+        spec.unlink()
+    print(f"The report is in {stage.folder / 'report.html'}")
+
+
+if __name__ == "__main__":
+    run_stage(main)

@@ -1,0 +1,1 @@
+"""One loop, and the methods and regularizers that it runs."""

@@ -1,0 +1,66 @@
+"""Serves batches of uint8 images on the device."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from osrflow.data.split import Subset
+
+_SHARE_OF_FREE_MEMORY = 0.5
+_UPLOAD_CHUNK = 4096
+_EVALUATION_PIXELS = 128 * 32 * 32
+
+
+def to_device(array: np.ndarray, device: torch.device) -> Tensor:
+    tensor = torch.from_numpy(array)
+    # A copy from pageable memory would make the host wait for the device.
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
+def to_unit_range(images: Tensor) -> Tensor:
+    """uint8 (N, side, side, 3) to float (N, 3, side, side) in 0..1, stored channels-last."""
+    return images.permute(0, 3, 1, 2) / 255
+
+
+class Images:
+    """One subset. It lives on a GPU if it fits there, and otherwise stays memory-mapped."""
+
+    def __init__(self, pixels: np.ndarray, subset: Subset, device: torch.device) -> None:
+        self.labels, self.classes, self.device = subset.labels, subset.classes, device
+        self.side: int = pixels.shape[1]
+        self._pixels, self._indices = pixels, subset.indices
+        self._resident = self._upload() if self._fits() else None
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def _fits(self) -> bool:
+        if self.device.type != "cuda":
+            return False
+        free, _ = torch.cuda.mem_get_info(self.device)
+        return len(self) * self._pixels[0].nbytes < _SHARE_OF_FREE_MEMORY * free
+
+    def _upload(self) -> Tensor:
+        resident = torch.empty(
+            (len(self), *self._pixels.shape[1:]), dtype=torch.uint8, device=self.device
+        )
+        for start in range(0, len(self), _UPLOAD_CHUNK):
+            chunk = slice(start, start + _UPLOAD_CHUNK)
+            resident[chunk] = torch.from_numpy(self._pixels[self._indices[chunk]])
+        return resident
+
+    def batches(self, positions: np.ndarray) -> Iterator[Tensor]:
+        """One batch for each row of `positions`."""
+        if self._resident is None:
+            return (to_device(self._pixels[self._indices[row]], self.device) for row in positions)
+        resident = self._resident
+        return (resident[row] for row in to_device(positions, self.device))
+
+    def unaugmented(self) -> Iterator[Tensor]:
+        """Every image once, in order, ready for a network."""
+        size = max(8, _EVALUATION_PIXELS // self.side**2)
+        for start in range(0, len(self), size):
+            positions = np.arange(start, min(start + size, len(self)))
+            yield to_unit_range(next(self.batches(positions[None])))

@@ -1,0 +1,113 @@
+"""What the loop asks of a method, and the parts that all methods share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from osrflow.files import Settings
+from osrflow.models.encoder import Encoder, Inputs
+from osrflow.seeding import stream
+from osrflow.training.augmentation import Augmentation
+from osrflow.training.hardware import Hardware
+from osrflow.training.images import Images, to_device
+from osrflow.training.regularizer import ParameterGroups, build_regularizers
+from osrflow.training.updater import Updater
+
+Batch = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Run:
+    """All that a method may see. It holds no test image and no unknown class."""
+
+    settings: Settings
+    inputs: Inputs
+    train: Images
+    val: Images
+    hardware: Hardware
+    parents: dict[str, Path]
+
+
+class Method(ABC):
+    steps_per_epoch: int
+
+    def __init__(self, run: Run, network: nn.Module) -> None:
+        self.run, self.settings, self.device = run, run.settings, run.hardware.device
+        self.network = self.place(network)
+        self.augment = Augmentation(self.settings["augmentation"], run.inputs, self.device)
+        self.regularizers = build_regularizers(self.settings["regularizers"])
+        self.updaters: list[Updater] = []
+
+    @abstractmethod
+    def plan_epoch(self, epoch: int) -> dict[str, np.ndarray]:
+        """A row for each step: "positions" of training images, and whatever else `step` needs."""
+
+    @abstractmethod
+    def step(self, batch: Batch) -> Tensor:
+        """Update the network and return the loss, without reading any tensor on the host."""
+
+    def validation_accuracy(self) -> float:
+        predicted = [self.network(images).argmax(dim=1) for images in self.run.val.unaugmented()]
+        return float(np.mean(torch.cat(predicted).cpu().numpy() == self.run.val.labels))
+
+    def place(self, module: nn.Module) -> nn.Module:
+        for encoder in module.modules():
+            if isinstance(encoder, Encoder):
+                encoder.training_precision = self.run.hardware.precision
+        return module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def add_updater(
+        self, module: nn.Module, optimizer: Settings, regularized: bool = True
+    ) -> Updater:
+        groups: ParameterGroups = [{"params": list(module.parameters())}]
+        for regularizer in self.regularizers.values() if regularized else ():
+            groups = regularizer.parameter_groups(module, groups)
+        self.updaters.append(Updater(groups, optimizer, self.run.hardware))
+        return self.updaters[-1]
+
+    def random(self, purpose: str, epoch: int) -> np.random.RandomState:
+        """Each purpose has its own stream, so that variants under one seed see the same batches."""
+        return stream(self.settings["seed"], purpose, epoch)
+
+    def batches(self, epoch: int) -> Iterator[Batch]:
+        """Draw an epoch's random numbers and move them to the device at once."""
+        plan = self.plan_epoch(epoch)
+        positions = plan.pop("positions")
+        plan["augmentation"] = self.augment.draw(
+            self.random("augmentation", epoch), positions.shape
+        )
+        for name, regularizer in self.regularizers.items():
+            plan[name] = regularizer.draw(self.random(name, epoch), len(positions)).astype(
+                np.float32
+            )
+        tensors = {name: to_device(rows, self.device) for name, rows in plan.items()}
+        for step, images in enumerate(self.run.train.batches(positions)):
+            yield {"images": images} | {name: rows[step] for name, rows in tensors.items()}
+
+    def regularize(
+        self, images: Tensor, labels: Tensor, classes: int, batch: Batch
+    ) -> tuple[Tensor, Tensor]:
+        """Return the images to train on and their targets as probabilities."""
+        targets = (labels[:, None] == torch.arange(classes, device=labels.device)).float()
+        for name, regularizer in self.regularizers.items():
+            images, targets = regularizer.apply(images, targets, batch[name])
+        return images, targets
+
+
+class MiniBatchMethod(Method):
+    """Passes over the shuffled training images. The last, short batch is left out."""
+
+    def __init__(self, run: Run, network: nn.Module) -> None:
+        super().__init__(run, network)
+        self.batch_size = min(self.settings["batch_size"], len(run.train))
+        self.steps_per_epoch = len(run.train) // self.batch_size
+
+    def plan_epoch(self, epoch: int) -> dict[str, np.ndarray]:
+        order = self.random("order", epoch).permutation(len(self.run.train))
+        positions = order[: self.steps_per_epoch * self.batch_size].reshape(-1, self.batch_size)
+        return {"positions": positions, "labels": self.run.train.labels[positions]}

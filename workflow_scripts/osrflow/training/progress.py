@@ -1,0 +1,28 @@
+"""Prints a run's progress, a line at a time, since several jobs share one terminal."""
+
+import time
+from datetime import timedelta
+
+_SECONDS_BETWEEN_LINES = 5
+
+
+class Progress:
+    def __init__(self, name: str, epochs: int) -> None:
+        self.name, self.epochs = name, epochs
+        self.started = self.epoch_started = self.printed = time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.started
+
+    def epoch_done(self, done: int, loss: float, images: int) -> None:
+        now = time.monotonic()
+        rate, self.epoch_started = images / (now - self.epoch_started), now
+        if done in (1, self.epochs) or now - self.printed >= _SECONDS_BETWEEN_LINES:
+            left = timedelta(seconds=round(self.seconds / done * (self.epochs - done)))
+            print(
+                f"{self.name}: epoch {done}/{self.epochs}, loss {loss:.4f}, "
+                f"{rate:,.0f} images/s, {left} left",
+                flush=True,
+            )
+            self.printed = now

@@ -1,0 +1,1 @@
+"""One module a regularizer, each with a `build(settings) -> Regularizer`."""

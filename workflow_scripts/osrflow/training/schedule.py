@@ -1,0 +1,12 @@
+"""The factor on the learning rate at each step."""
+
+import math
+
+from osrflow.files import Settings
+
+
+def rate_factor(schedule: Settings, step: int, total: int) -> float:
+    if schedule["name"] == "cosine":
+        return (1 + math.cos(math.pi * step / total)) / 2
+    drops = sum(step >= round(share * total) for share in schedule.get("milestones", ()))
+    return 0.1**drops

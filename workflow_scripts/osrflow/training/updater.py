@@ -1,0 +1,44 @@
+"""A fused optimizer, with loss scaling where float16 needs it."""
+
+import torch
+from torch import Tensor
+
+from osrflow.files import Settings
+from osrflow.training.hardware import Hardware
+from osrflow.training.regularizer import ParameterGroups
+
+
+class Updater:
+    def __init__(self, groups: ParameterGroups, settings: Settings, hardware: Hardware) -> None:
+        self.base_rate = settings["learning_rate"]
+        self.optimizer: torch.optim.Optimizer
+        if settings["name"] == "sgd":
+            self.optimizer = torch.optim.SGD(
+                groups, self.base_rate, settings["momentum"], fused=True
+            )
+        else:
+            betas = (settings.get("beta1", 0.9), 0.999)
+            self.optimizer = torch.optim.Adam(groups, self.base_rate, betas, fused=True)
+        if settings.get("momentum"):
+            # Fused SGD leaves these uninitialised if loss scaling skips its first step.
+            for group in self.optimizer.param_groups:
+                for parameter in group["params"]:
+                    self.optimizer.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+        self.parameters = [p for group in self.optimizer.param_groups for p in group["params"]]
+        self.clip_norm = settings.get("clip_norm")
+        self.scaler = torch.amp.GradScaler(
+            hardware.device.type, enabled=hardware.precision == torch.float16
+        )
+
+    def scale_rate(self, factor: float) -> None:
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.base_rate * factor
+
+    def minimise(self, loss: Tensor) -> None:
+        self.optimizer.zero_grad()
+        self.scaler.scale(loss).backward(inputs=self.parameters)
+        if self.clip_norm:
+            self.scaler.unscale_(self.optimizer)
+            torch.nn.utils.clip_grad_norm_(self.parameters, self.clip_norm)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()

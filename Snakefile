@@ -1,4 +1,4 @@
-"""osrflow: open-set recognition studies, from raw images to results/<name>/report.html."""
+# osrflow: open-set recognition studies, from raw images to results/<name>/report.html.
 
 import sys
 from pathlib import Path

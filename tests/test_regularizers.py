@@ -100,10 +100,11 @@ def test_the_weight_decay_is_1100_over_the_parameter_count(digits, width, decay)
 def test_with_adam_the_decay_is_a_penalty_in_the_loss(digits):
     method = method_for(digits, "l2", optimizer="adam", learning_rate=1e-3)
     weight = method.network.head.weight
+    weight.data += 0.1 * weight.sign()
     before = weight.detach().clone()
     method.updater.minimise(0 * weight.sum())
     # Adam's first step on a penalty's gradient has the full length. AdamW's would be tiny.
-    torch.testing.assert_close(weight, before - 1e-3 * before.sign(), atol=1e-4, rtol=0)
+    torch.testing.assert_close(weight, before - 1e-3 * before.sign(), atol=1e-6, rtol=0)
 
 
 def test_ssw_sums_the_squares_of_all_parameters_but_biases(digits, tmp_path):

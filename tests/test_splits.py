@@ -82,7 +82,7 @@ def test_a_seed_fixes_the_validation_images(digits):
 def test_unknown_classes_may_be_named():
     dataset = uneven_dataset([9, 9, 9])
     assert draw(dataset, ["class 1"]).subsets["unknown"].classes == ["class 1"]
-    with pytest.raises(UserError, match="no class 'clas 2'. Did you mean 'class 2'"):
+    with pytest.raises(UserError, match=r"no class 'clas 2'\. Did you mean 'class 2'"):
         draw(dataset, ["clas 2"])
 
 

@@ -19,11 +19,23 @@ _MOST_AUTOMATIC_THREADS = 8
 
 @dataclass(frozen=True)
 class Invocation:
-    """How Snakemake was called."""
+    """How Snakemake was called. It fills some of this in only after reading the Snakefile."""
 
-    cores: int
-    conda: bool
-    forced: bool
+    workflow: Any
+
+    @property
+    def cores(self) -> int:
+        return self.workflow.resource_settings.cores or 1
+
+    @property
+    def conda(self) -> bool:
+        methods = self.workflow.deployment_settings.deployment_method
+        return any(method.name == "CONDA" for method in methods)
+
+    @property
+    def forced(self) -> bool:
+        dag = self.workflow.dag_settings
+        return bool(dag and (dag.forceall or dag.forcerun or dag.forcetargets))
 
 
 class Plan:
@@ -108,7 +120,7 @@ class Plan:
     def report_inputs(self, wildcards: Any) -> list[str]:
         paths = [self.output(job) for job in self.report.inputs.values()]
         if self.output(self.report).exists() and not self.stamp.exists():
-            # A newer input, for when report.html itself is the target and the stamp is not asked for.
+            # A newer input, for when report.html is the target and nothing asks for the stamp.
             files.write_text(outdated := self.cache / "outdated" / self.report.folder, "")
             paths.append(outdated)
         return list(map(str, paths))

@@ -27,15 +27,8 @@ def checked_config_file(workflow: Any) -> Path:
 
 
 def make_plan(config: Mapping[str, Any], workflow: Any) -> Plan:
-    dag, deployment = workflow.dag_settings, workflow.deployment_settings
-    invocation = Invocation(
-        cores=workflow.resource_settings.cores or 1,
-        conda=bool(deployment)
-        and any(method.name == "CONDA" for method in deployment.deployment_method),
-        forced=bool(dag and (dag.forceall or dag.forcerun or dag.forcetargets)),
-    )
     with _plain_errors():
-        plan = Plan(config, Path(workflow.basedir), invocation)
+        plan = Plan(config, Path(workflow.basedir), Invocation(workflow))
     for notice in plan.notices():
         print(notice, file=sys.stderr)
     return plan

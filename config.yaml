@@ -3,7 +3,7 @@
 
 name: demo    # the report goes to <storage.results>/<name>/
 scale: demo   # which of each study's lists applies: demo, test, quick or paper
-run: [regularizers, stacked, adam, depth, l2_search]
+run: [regularizers, stacked, adam, depth, l2_search, large_scale, few_shot, ablations, discovery]
 seeds: null   # a count or a list here replaces every study's seeds
 
 # The machine. Changing these retrains nothing.
@@ -20,6 +20,7 @@ storage:
 datasets:
   digits: {title: Digits, format: digits}
   digit_pairs: {title: Digit pairs, format: digit_pairs}
+  digit_videos: {title: Digit sequences (constructed), format: digit_videos}
   cifar10:
     title: CIFAR-10
     format: cifar10
@@ -36,31 +37,42 @@ datasets:
       - https://www.cs.toronto.edu/~kriz/cifar-100-python.tar.gz
       - https://storage.googleapis.com/tensorflow/tf-keras-datasets/cifar-100-python.tar.gz
     sha256: 85cd44d02ba6437773c5bbd22e183051d648de2e7d6b014e1ef29b855ba677a7
-  # These two cannot be read yet. The report marks their rows as not run.
+  # It has no download. docs/data.md says how to lay out these or your own videos.
+  xjtu_stevens: {title: XJTU-Stevens, format: videos, path: null, side: 84}
+  # These three cannot be read yet. The report marks their rows as not run.
   tiny_imagenet: {title: Tiny ImageNet, format: tiny_imagenet}
   aircraft: {title: FGVC-Aircraft, format: aircraft}
+  mini_imagenet: {title: miniImageNet, format: mini_imagenet}
 
 # Every setting, at the first paper's full size. A benchmark, a study's `settings`, a variant and a
 # sweep may each change any of them; the later in that order wins.
 defaults:
   # Data
+  task: classes          # classes (a fixed set), few_shot, or discovery (in videos)
   dataset: null
   unknown: auto          # how many classes each seed holds out, or a list of names or positions.
                          # auto: as in `partitions`, none with `unknown_dataset`, else a third
   partitions: []         # the first seeds' sets of unknown classes; later seeds get other sets
   unknown_dataset: null  # take the unknown images from this data set's test images
-  validation: 0.1        # share of each class's training images, if the data has no such part
+  validation: 0.1        # share of each class's training images, if the data has no such part;
+                         # in discovery, of the training videos
+  val_classes: 16        # few_shot: the classes that each seed sets aside
+  test_classes: 20
+  folds: 5               # discovery: of the cross-validation by video
   # Network
-  backbone: resnet18     # resnet18, resnet34, resnet50 or resnet101
+  backbone: resnet18     # resnet18, resnet34, resnet50, resnet101 or convnet
   width: 64              # channels of the first stage
   stem: auto             # small (up to 64 px), pooled (up to 128 px) or imagenet
   # Training
+  method: softmax        # softmax, peeler, confidence, counterfactual or g_openmax
+  steps: null            # a number of batches or episodes, in place of `epochs`
   epochs: 500
-  batch_size: 128
+  batch_size: 128        # also the size of large-scale PEELER's episodes
   optimizer: sgd         # sgd or adam
   learning_rate: 0.1
   momentum: 0.9          # of SGD
-  schedule: cosine       # cosine or constant
+  schedule: cosine       # cosine, steps or constant
+  milestones: [0.6, 0.8] # of `steps`: the shares of training after which the rate drops tenfold
   keep_epoch: last       # last, or best by validation accuracy
   # Augmentation, drawn for each image
   flip: true
@@ -74,8 +86,35 @@ defaults:
   mixup: false
   cutmix: false
   mix_alpha: 1           # the mixing share is Beta(alpha, alpha); 1 is uniform
-  # Scores and metrics. Changing these trains nothing and extracts no features.
-  scores: [prototype, max_softmax, max_logit]
+  # PEELER
+  gaussian: false        # learn a diagonal precision for each class
+  open_loss: 0           # the weight of the open-set loss
+  unseen_classes: auto   # in a training episode. auto: a third of the known ones; 5 in few-shot
+  # Few-shot episodes
+  protocol: text         # text, or released: what the authors' code does (it has its own backbone)
+  ways: 5
+  shots: 1
+  queries: 15            # for each seen class
+  open_queries: 75       # in all, spread over the unseen classes
+  test_unseen_classes: 5
+  test_open_queries: 75
+  test_episodes: 600
+  # Generative baselines
+  generator_width: 64
+  generator_epochs: 30   # of the encoder-decoder GAN
+  generator_rate: 1e-4
+  generated_images: 3200
+  search_steps: 100      # for each counterfactual image
+  fine_tuning_epochs: 3
+  fine_tuning_rate: 1e-5
+  confidence_beta: 1
+  # Scores and metrics. Changing these trains nothing and extracts no features, except that the
+  # few-shot score `counterfactual` needs a generator.
+  score: auto            # the one in PEELER's tables. auto: the method's own
+  scores: []             # more to compute, beside prototype, max_softmax and max_logit
+  openmax_tail: 20       # how many of the largest distances the Weibull model is fitted to
+  annotated: 1           # discovery: the frames known to hold the object
+  keep_relevant: 0.95    # discovery: the threshold keeps this share of validation frames
   prototype_distance: euclidean  # of the score `prototype`; or manhattan
   overlap_distance: euclidean    # or cosine
   overlap_bins: auto             # a count, or auto for Freedman-Diaconis
@@ -142,6 +181,126 @@ benchmarks:
     like: digits_6_4
     epochs: 5
 
+  # PEELER at large scale. Baselines see as many images as PEELER: steps x batch_size.
+  cifar_resnet:
+    title: ResNet-18 on CIFAR-10
+    published: ResNet18 on CIFAR10
+    like: ci_6_4
+    steps: 10000
+    batch_size: 96     # 16 images of each known class
+    optimizer: adam
+    learning_rate: 1e-3
+    schedule: steps
+    confidence_beta: 0.1
+  cifar_convnet:
+    title: ConvNet on CIFAR-10
+    published: ConvNet on CIFAR10
+    like: cifar_resnet
+    backbone: convnet
+  mini_resnet:
+    title: ResNet-18 on miniImageNet
+    published: ResNet18 on miniImageNet
+    like: cifar_resnet
+    dataset: mini_imagenet
+    partitions: []
+    batch_size: 256    # 4 images of each known class
+    unseen_classes: 16
+    confidence_beta: 1
+
+  cifar_resnet_quick:
+    title: ResNet-18 on CIFAR-10, narrow
+    published: ResNet18 on CIFAR10
+    like: cifar_resnet
+    width: 16
+    generator_width: 16
+    steps: 4000
+  cifar_convnet_quick:
+    title: ConvNet on CIFAR-10, narrow
+    published: ConvNet on CIFAR10
+    like: cifar_resnet_quick
+    backbone: convnet
+
+  digits_resnet:
+    title: ResNet-18 on digits
+    like: digits_6_4
+    steps: 80
+    batch_size: 48
+    optimizer: adam
+    learning_rate: 3e-3
+    schedule: steps
+    generator_width: 8
+    generator_epochs: 20
+    generator_rate: 2e-3
+    generated_images: 200
+    search_steps: 20
+    fine_tuning_rate: 1e-4
+  digits_convnet:
+    title: ConvNet on digits
+    like: digits_resnet
+    backbone: convnet
+    steps: 200
+
+  # PEELER in few-shot
+  mini_5w1s:
+    title: 5-way 1-shot
+    published: 5-way 1-shot
+    task: few_shot
+    method: peeler
+    dataset: mini_imagenet
+    steps: 30000
+    optimizer: adam
+    learning_rate: 1e-3
+    schedule: steps
+    milestones: [0.33333, 0.66667]
+    keep_epoch: best
+  mini_5w5s: {title: 5-way 5-shot, published: 5-way 5-shot, like: mini_5w1s, shots: 5}
+  mini_10w1s: {title: 10-way 1-shot, published: 10-way 1-shot, like: mini_5w1s, ways: 10}
+
+  cifar_5w1s_quick:
+    title: CIFAR-100, 5-way 1-shot, narrow
+    like: mini_5w1s
+    dataset: cifar100
+    width: 16
+    generator_width: 16
+    steps: 3000
+
+  pairs_5w1s:
+    title: Digit pairs, 5-way 1-shot
+    like: mini_5w1s
+    dataset: digit_pairs
+    width: 8
+    flip: false
+    l2_constant: 350
+    steps: 96
+    learning_rate: 3e-3
+    queries: 5
+    open_queries: 25
+    test_open_queries: 25
+    test_episodes: 100
+    generator_width: 8
+    generator_epochs: 5
+    generator_rate: 2e-3
+    search_steps: 10
+  pairs_5w5s: {title: "Digit pairs, 5-way 5-shot", like: pairs_5w1s, shots: 5}
+  pairs_10w1s: {title: "Digit pairs, 10-way 1-shot", like: pairs_5w1s, ways: 10}
+
+  # Object discovery
+  xjtu_stevens:
+    title: XJTU-Stevens
+    published: XJTU-Stevens
+    like: mini_5w1s
+    task: discovery
+    dataset: xjtu_stevens
+    validation: 0.2
+  digit_videos:
+    title: Digit sequences (constructed)
+    like: pairs_5w1s
+    task: discovery
+    dataset: digit_videos
+    validation: 0.2
+    folds: 2
+    steps: 72
+
 # A variant is a recipe. `combine` merges other variants' settings.
 variants:
   base: {title: Base}
@@ -151,6 +310,19 @@ variants:
   cm: {title: CM, cutmix: true}
   cm_l2: {title: CM + L2, combine: [cm, l2]}
   cm_l2_ls: {title: CM + L2 + LS, combine: [cm, l2, ls]}
+
+  basic: {title: Basic, method: peeler}
+  open_loss: {title: Basic + OpLoss, combine: [basic], open_loss: 0.5}
+  gaussian: {title: Basic + GaussianE, combine: [basic], gaussian: true}
+  peeler: {title: PEELER, combine: [gaussian, open_loss]}
+
+  softmax: {title: Softmax, method: softmax}
+  openmax: {title: OpenMax, combine: [softmax], score: openmax}
+  g_openmax: {title: G-OpenMax, method: g_openmax}
+  counterfactual: {title: Counterfactual, method: counterfactual}
+  confidence: {title: Confidence, method: confidence}
+  gaussian_openmax: {title: GaussianE + OpenMax, combine: [gaussian], score: openmax}
+  gaussian_counterfactual: {title: GaussianE + Counterfactual, combine: [gaussian], score: counterfactual}
 
 # A study is benchmarks x variants x seeds, and x the values of its `sweep`. Each list is given
 # once, or for each scale. `seeds` is a count or a list.
@@ -186,6 +358,49 @@ studies:
   l2_search:
     title: The search for the weight decay
     variants: [l2]
-    sweep: {weight_decay: [1e-6, 1e-5, 1e-4, 1e-3]}
+    sweep: {weight_decay: {default: [1e-6, 1e-5, 1e-4, 1e-3], demo: [1e-5, 1e-4, 1e-3]}}
     seeds: {default: 3, demo: 1, test: 1}
     benchmarks: {paper: [ci_10], quick: [ci_6_4_quick], demo: [digits_6_4], test: [digits_test]}
+
+  large_scale:
+    title: PEELER at large scale
+    variants:
+      default: [softmax, openmax, g_openmax, counterfactual, confidence, basic, gaussian, peeler]
+      quick: [softmax, openmax, basic, gaussian, peeler]
+    seeds: {paper: 5, quick: 3, default: 1}
+    benchmarks:
+      paper:
+        - cifar_convnet
+        - {name: cifar_resnet, variants: &resnet_rows [softmax, openmax, confidence, basic, gaussian, peeler]}
+        - {name: mini_resnet, variants: *resnet_rows, seeds: 3}
+      quick: [cifar_resnet_quick]
+      default: [digits_convnet, {name: digits_resnet, variants: *resnet_rows}]
+  few_shot:
+    title: PEELER in few-shot
+    variants:
+      default: [gaussian_openmax, gaussian_counterfactual, basic, open_loss, gaussian, peeler]
+      quick: [gaussian_openmax, basic, open_loss, gaussian, peeler]
+    sweep: {protocol: {paper: [text, released], default: []}}
+    seeds: {default: 3, demo: 1, test: 1}
+    benchmarks:
+      paper:
+        - mini_5w1s
+        - mini_5w5s
+        - {name: mini_10w1s, variants: &ten_way_rows [basic, open_loss, gaussian, peeler]}
+      quick: [cifar_5w1s_quick]
+      default: [pairs_5w1s, pairs_5w5s, {name: pairs_10w1s, variants: *ten_way_rows}]
+  ablations:
+    title: PEELER's ablations
+    variants: [gaussian, peeler]
+    sweep:  # a list: one after the other, not every combination
+      - unseen_classes: {default: [1, 2, 3, 5, 10], demo: [2, 5]}
+      - test_unseen_classes: {default: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10], demo: [2, 5, 10]}
+      - test_open_queries: {default: [5, 25, 50, 75, 100], demo: [5, 25, 100]}
+    seeds: {default: 3, demo: 1}
+    benchmarks: {paper: [mini_5w1s], quick: [cifar_5w1s_quick], demo: [pairs_5w1s]}
+  discovery:
+    title: Object discovery
+    variants: [peeler]
+    sweep: {annotated: [1, 2, 3]}
+    seeds: 1
+    benchmarks: {paper: [xjtu_stevens], default: [digit_videos]}

@@ -6,6 +6,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - av==18.1.1
       - filelock==4.7.0
       - jinja2==3.1.6
       - matplotlib==3.11.2

@@ -1,4 +1,4 @@
 # Narrow networks on CIFAR: about a quarter of an hour a run on one core.
 name: quick
 scale: quick
-run: [regularizers, stacked]
+run: [regularizers, stacked, large_scale, few_shot]

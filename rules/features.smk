@@ -13,3 +13,20 @@ rule features:
         command=plan.command("runs"),
     shell:
         "{params.command} --threads {threads} 2>&1 | tee {log:q}"
+
+
+rule episodes:
+    """Store a few-shot model's distances on the test episodes."""
+    input:
+        plan.inputs("runs"),
+    output:
+        plan.results / "runs/{name}/{evaluation}/episodes.npz",
+    log:
+        plan.results / "logs/episodes/{name}/{evaluation}.log",
+    conda:
+        "../envs/osrflow.yaml"
+    threads: plan.threads()
+    params:
+        command=plan.command("runs"),
+    shell:
+        "{params.command} --threads {threads} 2>&1 | tee {log:q}"

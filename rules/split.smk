@@ -12,3 +12,19 @@ rule split:
         command=plan.command("splits"),
     shell:
         "{params.command} 2>&1 | tee {log:q}"
+
+
+rule check:
+    """Refuse, before any training, a split that cannot fill its episodes."""
+    input:
+        plan.inputs("splits"),
+    output:
+        plan.results / "splits/{name}/{result}/.checked",
+    log:
+        plan.results / "logs/check/{name}/{result}.log",
+    conda:
+        "../envs/osrflow.yaml"
+    params:
+        command=plan.command("splits"),
+    shell:
+        "{params.command} 2>&1 | tee {log:q}"

@@ -148,7 +148,7 @@ def test_a_setting_that_training_does_not_use_is_not_in_a_runs_name(unused, cont
 
 def test_a_new_benchmark_gets_the_papers_settings():
     config = load_config(benchmarks={"new": {"dataset": "cifar100"}}, **study(benchmarks="new"))
-    settings = recipes.training_settings(expand(config)[0])
+    settings = recipes.recipe(expand(config)[0], 67).settings
     assert (settings["epochs"], settings["batch_size"], settings["backbone"]["width"]) == (
         500,
         128,

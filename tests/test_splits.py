@@ -12,7 +12,7 @@ from osrflow.data.digit_sources import source_digits
 from osrflow.data.split import Split
 from osrflow.data.splits import open_set
 from osrflow.errors import UserError
-from osrflow.stages.features import unknown_subset
+from osrflow.stages.check import check_disjoint
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -93,7 +93,7 @@ def test_a_class_too_small_to_split_is_named():
 
 def test_a_second_data_set_may_not_share_a_class_name():
     with pytest.raises(UserError, match="shares the classes class 0, class 1"):
-        unknown_subset(uneven_dataset([3, 3]), uneven_dataset([3, 3, 3]))
+        check_disjoint(uneven_dataset([3, 3]), uneven_dataset([3, 3, 3]))
 
 
 def test_no_source_digit_is_in_two_parts_of_the_pairs(digit_pairs):

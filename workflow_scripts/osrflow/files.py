@@ -15,12 +15,15 @@ SPEC = "spec.json"
 DONE = ".done"
 DATASET = "dataset.json"
 SPLIT = "split.npz"
+CHECKED = ".checked"
 MODEL = "model.safetensors"
 TRAINING_RECORD = "training.json"
+SAMPLES = "samples.npy"
 FEATURES = "features.npz"
+EPISODES = "episodes.npz"
 METRICS = "metrics.json"
 ILLUSTRATIONS = "illustrations.npz"
-EVALUATION_FILES = (FEATURES, METRICS, ILLUSTRATIONS)
+EVALUATION_FILES = (FEATURES, EPISODES, METRICS, ILLUSTRATIONS)
 
 Settings = dict[str, Any]
 

@@ -12,7 +12,9 @@ PACKAGES = {
     "backbone": "osrflow.models.backbones",
     "method": "osrflow.training.methods",
     "regularizer": "osrflow.training.regularizers",
+    "detector": "osrflow.few_shot",
     "score": "osrflow.scores",
+    "episode_score": "osrflow.scores.episodic",
 }
 
 

@@ -16,6 +16,7 @@ class Part(IntEnum):
     TRAIN = 0
     VAL = 1
     TEST = 2
+    NO_OBJECT = 3  # a video's frames that lack its object
 
 
 @dataclass(frozen=True)

@@ -6,20 +6,46 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Format:
     reader: str | None  # None while osrflow cannot read this format
-    classes: int
+    classes: int  # 0 for videos, each of which is a class
     side: int
     built_in: bool = False
+
+    @property
+    def videos(self) -> bool:
+        return self.classes == 0
 
 
 FORMATS = {
     "digits": Format("digits", 10, 16, built_in=True),
     "digit_pairs": Format("digit_pairs", 100, 16, built_in=True),
+    "digit_videos": Format("digit_videos", 0, 16, built_in=True),
     "cifar10": Format("cifar", 10, 32),
     "cifar100": Format("cifar", 100, 32),
+    "videos": Format("videos", 0, 84),
     "tiny_imagenet": Format(None, 200, 64),
     "aircraft": Format(None, 70, 224),
+    "mini_imagenet": Format(None, 100, 84),
 }
 
-BACKBONES = {f"resnet{depth}": {"family": "resnet", "depth": depth} for depth in (18, 34, 50, 101)}
+BACKBONES: dict[str, dict[str, str | int]] = {
+    **{f"resnet{depth}": {"family": "resnet", "depth": depth} for depth in (18, 34, 50, 101)},
+    "convnet": {"family": "convnet"},
+}
 
-SCORES = ("prototype", "max_softmax", "max_logit")
+TASKS = ("classes", "few_shot", "discovery")
+METHODS = ("softmax", "peeler", "confidence", "counterfactual", "g_openmax")
+FINE_TUNING_METHODS = ("counterfactual", "g_openmax")
+
+SCORES = {
+    "classes": (
+        "prototype",
+        "max_softmax",
+        "max_logit",
+        "openmax",
+        "openmax_bendale",
+        "counterfactual",
+    ),
+    "few_shot": ("max_softmax", "max_logit", "min_softmax", "openmax", "counterfactual"),
+    "discovery": (),
+}
+ALL_SCORES = tuple(dict.fromkeys(name for names in SCORES.values() for name in names))

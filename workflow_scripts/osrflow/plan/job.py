@@ -1,23 +1,53 @@
 """A job: a folder named by all that decides its content, so that a file that exists is current."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from osrflow import files
+from osrflow.parts import module_name
+from osrflow.plan.code import Code, digest
+
+# For each stage: the key in `storage` that holds its folders, and its declared output.
+_PLACES = {
+    "download": ("cache", files.DONE),
+    "prepare": ("cache", files.DATASET),
+    "split": ("results", files.SPLIT),
+    "check": ("results", files.CHECKED),
+    "train": ("results", files.DONE),
+    "features": ("results", files.FEATURES),
+    "frames": ("results", files.FEATURES),
+    "episodes": ("results", files.EPISODES),
+    "metrics": ("results", files.METRICS),
+    "frame_metrics": ("results", files.METRICS),
+    "episode_metrics": ("results", files.METRICS),
+    "illustrations": ("results", files.ILLUSTRATIONS),
+    "report": ("results", "report.html"),
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
     stage: str
-    root: str  # the key in `storage` that holds its folder
     folder: str
-    output: str  # the file that Snakemake is told of
     settings: files.Settings
+    inputs: dict[str, "Job"] = field(default_factory=dict)
     settings_digest: str = ""
     code_digest: str = ""
-    inputs: dict[str, "Job"] = field(default_factory=dict)
     source: Path | None = None
-    download: "Job | None" = None
+    after: list["Job"] = field(default_factory=list)  # must finish first, but decide nothing
+
+    @property
+    def root(self) -> str:
+        return _PLACES[self.stage][0]
+
+    @property
+    def output(self) -> str:
+        return _PLACES[self.stage][1]
+
+    def wait_for(self, other: "Job") -> None:
+        if other not in self.after:
+            self.after.append(other)
 
     def spec(self) -> files.Settings:
         return {
@@ -29,3 +59,35 @@ class Job:
                 for name, job in self.inputs.items()
             },
         }
+
+
+class Jobs(dict[str, Job]):
+    """All jobs by folder. Adding one twice gives the same job."""
+
+    def __init__(self, code: Code) -> None:
+        self.code = code
+
+    def add(
+        self,
+        stage: str,
+        prefix: str,
+        settings: files.Settings,
+        inputs: dict[str, Job],
+        parts: Iterable[tuple[str, str]] = (),
+        source: Path | None = None,
+    ) -> Job:
+        modules = [f"osrflow.stages.{stage}", *(module_name(*part) for part in parts)]
+        by_settings = digest(
+            [settings, {name: job.settings_digest for name, job in inputs.items()}]
+        )
+        by_code = digest(
+            [self.code.digest_of(modules), {name: job.code_digest for name, job in inputs.items()}]
+        )
+        # A folder inside another job's has one digest, which keeps paths short.
+        nested = prefix.count("/") > 1
+        folder = (
+            f"{prefix}-{digest([by_settings, by_code]) if nested else f'{by_settings}-{by_code}'}"
+        )
+        return self.setdefault(
+            folder, Job(stage, folder, settings, inputs, by_settings, by_code, source)
+        )

@@ -15,6 +15,7 @@ from osrflow.plan.job import Job
 from osrflow.plan.report_spec import plan_report
 
 _MOST_AUTOMATIC_THREADS = 8
+_ON_THE_DEVICE = ("train", "features", "episodes", "frames")
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,7 @@ class Plan:
         builder = Builder(self.config, self.code, self.storage)
         settings, inputs = plan_report(builder)
         self.jobs = builder.jobs
-        self.report = Job(
-            "report", "results", self.config["name"], "report.html", settings, inputs=inputs
-        )
+        self.report = Job("report", self.config["name"], settings, inputs)
         report_code = [
             self.code.digest_of(["osrflow.stages.report"]),
             self.code.digest_of_files("report/"),
@@ -80,8 +79,8 @@ class Plan:
                 self.output(job).unlink(missing_ok=True)
 
     def notices(self) -> list[str]:
-        waiting = {cell["benchmark"]: cell["waits_for"] for cell in self.report.settings["cells"]}
-        return [f"Leaving out {name}: {reason}." for name, reason in waiting.items() if reason]
+        reasons = dict.fromkeys(cell["waits_for"] for cell in self.report.settings["cells"])
+        return [f"Some rows are left out: {reason}." for reason in reasons if reason]
 
     def freeze(self) -> None:
         """Write the code and the specs that jobs read, so that later edits cannot reach them."""
@@ -109,11 +108,7 @@ class Plan:
             job = self._job(parent, wildcards)
             if self._finished(job) and not self.invocation.forced:
                 return []
-            return [
-                str(self.output(needed))
-                for needed in (*job.inputs.values(), job.download)
-                if needed
-            ]
+            return [str(self.output(needed)) for needed in (*job.inputs.values(), *job.after)]
 
         return paths
 
@@ -165,7 +160,7 @@ class Plan:
         ]
         if job.source:
             words.append(f"--source={job.source}")
-        if job.stage in ("train", "features"):
+        if job.stage in _ON_THE_DEVICE:
             device = self.config["device"]
             if device == "auto" and self.config["scale"] == "paper":
                 device = "cuda"

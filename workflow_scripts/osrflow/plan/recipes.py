@@ -1,74 +1,51 @@
-"""Picks out of a cell's settings exactly those that each job uses, since they enter its name."""
+"""Picks from a cell's settings exactly those that training uses, since they name the run."""
 
-from osrflow.data.class_sets import class_set
+from dataclasses import dataclass, field
+
 from osrflow.files import Settings
-from osrflow.plan.catalogue import BACKBONES
+from osrflow.plan.catalogue import BACKBONES, FINE_TUNING_METHODS
 from osrflow.plan.studies import Cell
 
-
-def pick(settings: Settings, *keys: str) -> Settings:
-    return {key: settings[key] for key in keys}
-
-
-def split_settings(cell: Cell, class_count: int) -> Settings:
-    return {
-        "kind": "open_set",
-        "unknown": _unknown_classes(cell, class_count),
-        "validation": cell.settings["validation"],
-        "seed": cell.seed,
-    }
+_FEW_SHOT_UNSEEN_CLASSES = 5
+_GENERATOR_BATCH = 64
+_RELEASED_JITTER = 0.1
+_RELEASED_CLIP_NORM = 0.5
 
 
-def _unknown_classes(cell: Cell, class_count: int) -> list[str | int]:
-    unknown, partitions = cell.settings["unknown"], cell.settings["partitions"]
-    has_other_data = cell.settings["unknown_dataset"] is not None
-    if len({len(classes) for classes in partitions}) > 1:
-        raise cell.refuse("partitions", "all sets must have the same number of classes.")
-    if len({frozenset(classes) for classes in partitions}) < len(partitions):
-        raise cell.refuse("partitions", "one set of classes is listed twice.")
-    blamed = "partitions" if unknown == "auto" and partitions else "unknown"
-    if unknown == "auto":
-        unknown = (
-            len(partitions[0]) if partitions else 0 if has_other_data else round(class_count / 3)
-        )
-    count = len(unknown) if isinstance(unknown, list) else unknown
-    fewest, most = 0 if has_other_data else 1, class_count - 2
-    if not fewest <= count <= most:
-        raise cell.refuse(
-            blamed, f"expected {fewest} to {most} of the {class_count} classes, but got {count}."
-        )
-    if isinstance(unknown, list):
-        _check_positions(cell, "unknown", unknown, class_count)
-        return sorted(unknown, key=lambda label: (isinstance(label, str), label))
-    first = [classes for classes in partitions if len(classes) == count]
-    _check_positions(
-        cell, "partitions", [label for classes in first for label in classes], class_count
-    )
-    return list(class_set(class_count, count, cell.seed, first))
+@dataclass(frozen=True)
+class Recipe:
+    settings: Settings
+    parents: dict[str, "Recipe"] = field(default_factory=dict)
 
 
-def _check_positions(cell: Cell, setting: str, labels: list[str | int], class_count: int) -> None:
-    for label in labels:
-        if isinstance(label, int) and label >= class_count:
-            raise cell.refuse(
-                setting, f"the classes are numbered 0 to {class_count - 1}, but got {label}."
-            )
+def recipe(cell: Cell, known_classes: int) -> Recipe:
+    method, common = cell.settings["method"], _common(cell)
+    if cell.settings["task"] != "classes":
+        return Recipe(_few_shot(cell, common))
+    if method == "peeler":
+        return Recipe(common | _large_scale(cell, known_classes))
+    classifier = common | {"method": "softmax"} | cell.pick("batch_size")
+    if method == "confidence":
+        return Recipe(classifier | cell.pick("method", "confidence_beta", "generator_width"))
+    if method in FINE_TUNING_METHODS:
+        parents = {"classifier": Recipe(classifier), "generator": generator(cell)}
+        return Recipe(_fine_tuning(cell, classifier), parents)
+    return Recipe(classifier)
 
 
-def training_settings(cell: Cell) -> Settings:
+def _common(cell: Cell) -> Settings:
     settings = cell.settings
-    optimizer = {"name": settings["optimizer"]} | pick(settings, "learning_rate")
-    if settings["optimizer"] == "sgd":
-        optimizer |= pick(settings, "momentum")
+    backbone = BACKBONES[settings["backbone"]] | cell.pick("width")
+    optimizer = {"name": settings["optimizer"]} | cell.pick("learning_rate")
+    schedule = {"name": settings["schedule"]}
     return {
-        "method": "softmax",
         "seed": cell.seed,
-        "backbone": BACKBONES[settings["backbone"]] | pick(settings, "width", "stem"),
-        "optimizer": optimizer,
-        "schedule": {"name": settings["schedule"]},
-        "augmentation": pick(settings, "flip", "pad", "jitter"),
+        "backbone": backbone | (cell.pick("stem") if backbone["family"] == "resnet" else {}),
+        "optimizer": optimizer | (cell.pick("momentum") if optimizer["name"] == "sgd" else {}),
+        "schedule": schedule | (cell.pick("milestones") if schedule["name"] == "steps" else {}),
+        "augmentation": cell.pick("flip", "pad", "jitter"),
         "regularizers": _regularizers(settings),
-    } | pick(settings, "epochs", "batch_size", "keep_epoch")
+    } | cell.pick("steps" if settings["steps"] else "epochs", "keep_epoch")
 
 
 def _regularizers(settings: Settings) -> Settings:
@@ -85,12 +62,77 @@ def _regularizers(settings: Settings) -> Settings:
     return chosen
 
 
-def metric_settings(cell: Cell) -> Settings:
-    settings = cell.settings
-    # The first paper's tables need its score, whatever others are asked for.
-    scores: Settings = {name: {} for name in settings["scores"]}
-    scores["prototype"] = {"distance": settings["prototype_distance"]}
-    return {
-        "scores": scores,
-        "overlap": {"distance": settings["overlap_distance"], "bins": settings["overlap_bins"]},
+def _large_scale(cell: Cell, known_classes: int) -> Settings:
+    unseen, batch_size = cell.settings["unseen_classes"], cell.settings["batch_size"]
+    if unseen == "auto":
+        unseen = round(known_classes / 3)
+    if known_classes - unseen < 2:
+        raise cell.refuse(
+            "unseen_classes",
+            f"{unseen} of the {known_classes} known classes leave fewer than 2 seen.",
+        )
+    if batch_size < known_classes:
+        raise cell.refuse(
+            "batch_size", f"an episode needs an image of each of the {known_classes} known classes."
+        )
+    episode = {"unseen_classes": unseen, "images_per_class": batch_size // known_classes}
+    return {"method": "large_scale"} | episode | cell.pick("gaussian", "open_loss")
+
+
+def _few_shot(cell: Cell, common: Settings) -> Settings:
+    episode = cell.pick("ways", "shots", "queries")
+    # Without the open-set loss, unseen queries would only cost time.
+    if cell.settings["open_loss"]:
+        unseen = cell.settings["unseen_classes"]
+        episode["unseen_classes"] = _FEW_SHOT_UNSEEN_CLASSES if unseen == "auto" else unseen
+        episode |= cell.pick("open_queries")
+        if episode["open_queries"] < episode["unseen_classes"]:
+            raise cell.refuse(
+                "open_queries", f"each of the {episode['unseen_classes']} unseen classes needs one."
+            )
+    settings = (
+        common | {"method": "few_shot", "episode": episode} | cell.pick("gaussian", "open_loss")
+    )
+    if cell.settings["protocol"] == "text":
+        return settings
+    return settings | {
+        "method": "few_shot_released",
+        "backbone": {"family": "resnet12"} | cell.pick("width"),
+        "optimizer": common["optimizer"] | {"clip_norm": _RELEASED_CLIP_NORM},
+        "augmentation": cell.pick("flip") | {"pad": 0, "jitter": _RELEASED_JITTER},
     }
+
+
+def _plain_adam(rate: float, epochs: int, **more: float) -> Settings:
+    optimizer = {"name": "adam", "learning_rate": rate} | more
+    return {
+        "optimizer": optimizer,
+        "schedule": {"name": "constant"},
+        "epochs": epochs,
+        "keep_epoch": "last",
+    }
+
+
+def generator(cell: Cell) -> Recipe:
+    """It depends on no classifier, so every backbone, method and episode shape shares it."""
+    return Recipe(
+        {
+            "method": "autoencoder",
+            "seed": cell.seed,
+            "batch_size": _GENERATOR_BATCH,
+            "augmentation": cell.pick("flip") | {"pad": 0, "jitter": 0},
+            "regularizers": {},
+        }
+        | cell.pick("generator_width")
+        | _plain_adam(cell.settings["generator_rate"], cell.settings["generator_epochs"], beta1=0.5)
+    )
+
+
+def _fine_tuning(cell: Cell, classifier: Settings) -> Settings:
+    kept = ("seed", "backbone", "augmentation", "regularizers", "batch_size")
+    searches = cell.settings["method"] == "counterfactual"
+    return (
+        {key: classifier[key] for key in kept}
+        | cell.pick("method", "generated_images", *(["search_steps"] if searches else []))
+        | _plain_adam(cell.settings["fine_tuning_rate"], cell.settings["fine_tuning_epochs"])
+    )

@@ -1,34 +1,33 @@
 """All that the report needs to know of the config, and where each cell's results lie."""
 
 from osrflow.files import Settings
-from osrflow.plan.builder import Builder
+from osrflow.plan.builder import Builder, trained_runs
+from osrflow.plan.datasets import Datasets
+from osrflow.plan.evaluations import headline_score
 from osrflow.plan.job import Job
-from osrflow.plan.recipes import pick
 from osrflow.plan.studies import Cell, expand
-
-_ILLUSTRATED_STUDIES = ("regularizers",)
 
 
 def plan_report(builder: Builder) -> tuple[Settings, dict[str, Job]]:
     """Return the report's settings, and the jobs that it reads by folder."""
-    config = builder.config
+    config, datasets = builder.config, builder.datasets
     inputs: dict[str, Job] = {}
     cells, entries, illustrated = expand(config), [], set()
     for cell in cells:
-        entry = _describe_cell(cell) | {"waits_for": builder.waits_for(cell)}
+        entry = _describe_cell(cell) | {"waits_for": datasets.waits_for(cell)}
         if not entry["waits_for"]:
-            jobs = {"metrics": builder.metrics(cell)}
-            if (
-                cell.study in _ILLUSTRATED_STUDIES
-                and (cell.study, cell.benchmark) not in illustrated
-            ):
-                illustrated.add((cell.study, cell.benchmark))
+            metrics = builder.metrics(cell)
+            jobs = {"metrics": metrics} | metrics.inputs | trained_runs(metrics.inputs["features"])
+            first_paper = (cell.study, cell.settings["task"]) == ("regularizers", "classes")
+            if first_paper and cell.benchmark not in illustrated:
+                illustrated.add(cell.benchmark)
                 jobs["illustrations"] = builder.illustrations(cell)
-            jobs |= jobs["metrics"].inputs
             entry["folders"] = {role: job.folder for role, job in jobs.items()}
             inputs |= {job.folder: job for job in jobs.values()}
         entries.append(entry)
-    settings = pick(config, "name", "scale") | {
+    settings = {
+        "name": config["name"],
+        "scale": config["scale"],
         "cells": entries,
         "studies": {name: config["studies"][name].get("title", name) for name in config["run"]},
         "variants": {cell.variant: config["variants"][cell.variant]["title"] for cell in cells},
@@ -36,9 +35,9 @@ def plan_report(builder: Builder) -> tuple[Settings, dict[str, Job]]:
             cell.benchmark: _describe_benchmark(config, cell.benchmark) for cell in cells
         },
         "datasets": {
-            name: _describe_dataset(builder, name)
+            name: _describe_dataset(datasets, name)
             for cell in cells
-            for name in (cell.settings["dataset"], cell.settings["unknown_dataset"])
+            for name in cell.pick("dataset", "unknown_dataset").values()
             if name
         },
     }
@@ -46,9 +45,8 @@ def plan_report(builder: Builder) -> tuple[Settings, dict[str, Job]]:
 
 
 def _describe_cell(cell: Cell) -> Settings:
-    return pick(vars(cell), "study", "benchmark", "variant", "swept", "seed", "settings") | {
-        "condition": cell.condition
-    }
+    fields = ("study", "benchmark", "variant", "condition", "swept", "seed", "fold", "settings")
+    return {name: getattr(cell, name) for name in fields} | {"score": headline_score(cell)}
 
 
 def _describe_benchmark(config: Settings, name: str) -> Settings:
@@ -56,12 +54,13 @@ def _describe_benchmark(config: Settings, name: str) -> Settings:
     return {"title": benchmark["title"], "published": benchmark.get("published")}
 
 
-def _describe_dataset(builder: Builder, name: str) -> Settings:
-    entry, job = builder.config["datasets"][name], builder.datasets.get(name)
+def _describe_dataset(datasets: Datasets, name: str) -> Settings:
+    job = datasets.prepared.get(name)
     sha256 = job.settings.get("sha256") if job else None
+    pinned = datasets.entries[name].get("sha256")
     return {
-        "title": entry.get("title", name),
+        "title": datasets.title(name),
         "read": job is not None,
         "sha256": sha256,
-        "pinned": sha256 == entry.get("sha256"),
+        "pinned": pinned,
     }

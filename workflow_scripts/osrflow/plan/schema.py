@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from osrflow.errors import UserError
-from osrflow.plan.catalogue import BACKBONES, FORMATS, SCORES
+from osrflow.plan.catalogue import ALL_SCORES, BACKBONES, FORMATS, METHODS, TASKS
 from osrflow.plan.checks import (
     Check,
     auto_or,
@@ -26,6 +26,7 @@ MOST_SEEDS = 1000
 
 _positive = number(open_low=True)
 _share = number(0, 1)
+_count = integer(1, 10**6)
 _position = integer(0, 10**6)
 
 
@@ -73,20 +74,27 @@ def _per_scale(inner: Check) -> Check:
 
 
 SETTINGS: dict[str, Check] = {
+    "task": choice(*TASKS),
     "dataset": optional(name),
     "unknown": auto_or(_unknown),
     "partitions": list_of(list_of(_position), may_be_empty=True),
     "unknown_dataset": optional(name),
     "validation": number(0, 1, open_low=True),
+    "val_classes": _count,
+    "test_classes": _count,
+    "folds": integer(2, 1000),
     "backbone": choice(*BACKBONES),
     "width": integer(1, 512),
     "stem": choice("auto", "small", "pooled", "imagenet"),
-    "epochs": integer(1, 100_000),
+    "method": choice(*METHODS),
+    "epochs": _count,
+    "steps": optional(integer(1, 10**9)),
     "batch_size": integer(2, 65_536),
     "optimizer": choice("sgd", "adam"),
     "learning_rate": _positive,
     "momentum": _share,
-    "schedule": choice("cosine", "constant"),
+    "schedule": choice("cosine", "steps", "constant"),
+    "milestones": list_of(_share),
     "keep_epoch": choice("last", "best"),
     "flip": boolean,
     "pad": _share,
@@ -98,7 +106,30 @@ SETTINGS: dict[str, Check] = {
     "mixup": boolean,
     "cutmix": boolean,
     "mix_alpha": _positive,
-    "scores": list_of(choice(*SCORES)),
+    "gaussian": boolean,
+    "open_loss": number(),
+    "unseen_classes": auto_or(_count),
+    "protocol": choice("text", "released"),
+    "ways": integer(2, 1000),
+    "shots": integer(1, 1000),
+    "queries": integer(1, 1000),
+    "open_queries": integer(1, 10_000),
+    "test_unseen_classes": _count,
+    "test_open_queries": integer(1, 10_000),
+    "test_episodes": integer(2, 100_000),
+    "generator_width": integer(2, 512),
+    "generator_epochs": _count,
+    "generator_rate": _positive,
+    "generated_images": _count,
+    "search_steps": _count,
+    "fine_tuning_epochs": _count,
+    "fine_tuning_rate": _positive,
+    "confidence_beta": number(),
+    "score": choice("auto", *ALL_SCORES),
+    "scores": list_of(choice(*ALL_SCORES), may_be_empty=True),
+    "openmax_tail": integer(2, 10**6),
+    "annotated": integer(1, 1000),
+    "keep_relevant": number(0, 1, open_low=True),
     "prototype_distance": choice("euclidean", "manhattan"),
     "overlap_distance": choice("euclidean", "cosine"),
     "overlap_bins": auto_or(integer(1, 10**6)),
@@ -111,12 +142,22 @@ def _study_benchmark(value: Any, key: str) -> dict[str, Any]:
     return _entry_fields(value if isinstance(value, Mapping) else {"name": value}, key)
 
 
+_sweep = table(
+    {key: _per_scale(list_of(check, may_be_empty=True)) for key, check in SETTINGS.items()}
+)
+
+
+def _sweeps(value: Any, key: str) -> list[dict[str, Any]]:
+    return list_of(_sweep)(value if isinstance(value, list) else [value], key)
+
+
 _DATASET = {
     "title": text,
     "format": choice(*FORMATS),
     "path": optional(text),
     "urls": list_of(text),
     "sha256": _sha256,
+    "side": integer(16, 512),
 }
 
 _STUDY = {
@@ -125,9 +166,7 @@ _STUDY = {
     "variants": _per_scale(list_of(name)),
     "seeds": _per_scale(_seeds),
     "settings": table(SETTINGS),
-    "sweep": table(
-        {key: _per_scale(list_of(check, may_be_empty=True)) for key, check in SETTINGS.items()}
-    ),
+    "sweep": _sweeps,
 }
 
 _TOP = {

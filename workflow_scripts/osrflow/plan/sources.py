@@ -9,18 +9,22 @@ from osrflow.plan.code import digest
 
 
 def local_sha256(source: Path, settings: files.Settings, key: str, cache: Path) -> str:
+    if not source.exists():
+        raise UserError(f"{key}: {source} does not exist.")
+    notes = cache / "checksums" / f"{digest(str(source.resolve()))}.json"
+    earlier, current = files.read_json(notes) if notes.exists() else {}, {}
+
     def remembered(path: Path) -> str:
         status = path.stat()
         # ctime as well, since a copy can put new content under an old mtime.
-        state = [str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-        note = cache / "checksums" / digest(state)
-        if not note.exists():
-            files.write_text(note, file_sha256(path))
-        return note.read_text()
+        state = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {path}"
+        current[state] = earlier.get(state) or file_sha256(path)
+        return current[state]
 
-    if not source.exists():
-        raise UserError(f"{key}: {source} does not exist.")
     try:
-        return source_sha256(source, settings, remembered)
+        sha256 = source_sha256(source, settings, remembered)
     except (UserError, OSError) as error:
         raise UserError(f"{key}: {error}") from None
+    if current != earlier:
+        files.write_json(notes, current)
+    return sha256

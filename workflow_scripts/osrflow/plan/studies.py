@@ -18,16 +18,15 @@ class Cell:
     study: str
     benchmark: str
     variant: str
+    condition: str
     swept: Settings
     seed: int
+    fold: int | None  # of a cross-validation
     settings: Settings
     origins: dict[str, str]  # for each setting, the config key that gave its value
 
-    @property
-    def condition(self) -> str:
-        if len(self.swept) == 1:
-            return _spell(*self.swept.values())
-        return ", ".join(f"{key}={_spell(value)}" for key, value in self.swept.items())
+    def pick(self, *keys: str) -> Settings:
+        return {key: self.settings[key] for key in keys}
 
     def refuse(self, setting: str, reason: str) -> UserError:
         return UserError(f"{self.origins[setting]}: {reason}")
@@ -56,21 +55,31 @@ def expand(config: Settings) -> list[Cell]:
     return cells
 
 
+def _conditions(sweeps: list[Settings], scale: str, key: str) -> Iterator[tuple[str, Settings]]:
+    """Each sweep in turn, with every combination of its settings' values."""
+    for sweep in sweeps:
+        lists = {name: _at_scale(sweep[name], scale, f"{key}.{name}") for name in sorted(sweep)}
+        lists = {name: values for name, values in lists.items() if values}
+        for values in product(*lists.values()):
+            swept = dict(zip(lists, values, strict=True))
+            if len(sweeps) == len(swept) == 1:
+                yield _spell(values[0]), swept
+            else:
+                yield ", ".join(f"{name}={_spell(value)}" for name, value in swept.items()), swept
+
+
 def _expand_study(config: Settings, name: str) -> Iterator[Cell]:
     study, scale, key = config["studies"][name], config["scale"], f"studies.{name}"
-    sweep = {
-        setting: values
-        for setting, by_scale in sorted(study.get("sweep", {}).items())
-        if (values := _at_scale(by_scale, scale, f"{key}.sweep.{setting}"))
-    }
     study_seeds = _at_scale(study.get("seeds", {}), scale, f"{key}.seeds", _DEFAULT_SEEDS)
-    for entry in _at_scale(study["benchmarks"], scale, f"{key}.benchmarks"):
-        benchmark = entry["name"]
+    entries = _at_scale(study["benchmarks"], scale, f"{key}.benchmarks")
+    if len({entry["name"] for entry in entries}) < len(entries):
+        raise UserError(f"{key}.benchmarks: a benchmark is listed twice.")
+    for entry in entries:
+        benchmark, seeds = entry["name"], config["seeds"] or entry.get("seeds") or study_seeds
         for variant in entry.get("variants") or _at_scale(
             study["variants"], scale, f"{key}.variants"
         ):
-            for values in product(*sweep.values()):
-                swept = dict(zip(sweep, values, strict=True))
+            for condition, swept in _conditions(study.get("sweep", [{}]), scale, f"{key}.sweep"):
                 layers = {
                     "defaults": config["defaults"],
                     f"benchmarks.{benchmark}": config["benchmarks"][benchmark],
@@ -79,13 +88,16 @@ def _expand_study(config: Settings, name: str) -> Iterator[Cell]:
                     f"{key}.sweep": swept,
                 }
                 settings, origins = _merge(layers)
-                for seed in config["seeds"] or entry.get("seeds") or study_seeds:
-                    yield Cell(name, benchmark, variant, swept, seed, settings, origins)
+                folds = range(settings["folds"]) if settings["task"] == "discovery" else [None]
+                for seed, fold in product(seeds, folds):
+                    yield Cell(
+                        name, benchmark, variant, condition, swept, seed, fold, settings, origins
+                    )
 
 
 def _merge(layers: dict[str, Settings]) -> tuple[Settings, dict[str, str]]:
     settings, origins = {}, {}
     for origin, layer in layers.items():
-        for setting in layer.keys() & SETTINGS.keys():
+        for setting in filter(layer.__contains__, SETTINGS):
             settings[setting], origins[setting] = layer[setting], f"{origin}.{setting}"
     return settings, origins

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from matplotlib.figure import Figure
 
-from osrflow.reporting.results import Measure, Result
+from osrflow.reporting.results import Measure, Result, group
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Entry:
     values: tuple[float, ...] = ()
     decimals: int = 3
     published: str | None = None
+    detail: str = ""
 
     @property
     def mean(self) -> float | None:
@@ -33,7 +34,12 @@ class Entry:
 
 
 def summarise(results: list[Result], measure: Measure, published: str | None = None) -> Entry:
-    values = tuple(value for result in results if (value := result.value(measure)) is not None)
+    measured = (result for result in results if result.value(measure) is not None)
+    # A seed counts once, however many folds it has.
+    values = tuple(
+        statistics.fmean(fold.value(measure) or 0 for fold in folds)
+        for folds in group(measured, lambda result: result.seed).values()
+    )
     waiting = any(result.waits_for for result in results)
     return Entry(
         "" if values else "not run" if waiting else "–", values, measure.decimals, published

@@ -52,7 +52,7 @@ def table_csv(table: Table) -> str:
     """A line for each cell, so that its mean, spread and n are numbers of their own."""
     labels = table.label_columns
     lines: list[list[object]] = [
-        [*table.header[:labels], "column", "value", "sd", "n", "published"]
+        [*table.header[:labels], "column", "value", "sd", "n", "published", "detail"]
     ]
     for row in table.rows:
         for column, entry in zip(table.header[labels:], row[labels:], strict=True):
@@ -65,6 +65,7 @@ def table_csv(table: Table) -> str:
                     entry.sd,
                     len(entry.values) or None,
                     entry.published,
+                    entry.detail,
                 ]
             )
     return _csv(lines)

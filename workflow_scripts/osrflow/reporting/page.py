@@ -8,7 +8,8 @@ import matplotlib
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from osrflow import files
-from osrflow.reporting import exports, regularization_tables
+from osrflow.reporting import exports, peeler_figures, peeler_tables, regularization_tables
+from osrflow.reporting.discovery_table import discovery_table
 from osrflow.reporting.exhibit import Exhibit, Section
 from osrflow.reporting.plotting import STYLE
 from osrflow.reporting.provenance import provenance_exhibits, runs
@@ -35,10 +36,28 @@ def _regularization(results: Results) -> list[Exhibit]:
     ]
 
 
+def _peeler(results: Results) -> list[Exhibit]:
+    published = Published(TEMPLATES / "published.csv", "peeler")
+    table = {n: peeler_tables.comparison_table(results, published, n) for n in (2, 3, 4)}
+    return [
+        peeler_tables.paradigms_table(results),
+        peeler_figures.episode_figure(results),
+        peeler_figures.plane_figure(results),
+        table[2],
+        peeler_figures.generated_sheet(results),
+        table[3],
+        table[4],
+        peeler_figures.ablation_figure(results),
+        discovery_table(results, published),
+    ]
+
+
 def _sections(results: Results) -> list[Section]:
     sections = []
     if results.settings["studies"].keys() & regularization_tables.STUDIES:
         sections.append(Section("regularization", _regularization(results)))
+    if results.settings["studies"].keys() & peeler_tables.STUDIES:
+        sections.append(Section("peeler", _peeler(results)))
     return [
         *sections,
         Section("studies", study_exhibits(results)),

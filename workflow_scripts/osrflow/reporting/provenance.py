@@ -1,22 +1,25 @@
 """What was run: the data, the settings and each run's record."""
 
+from collections import Counter
 from datetime import timedelta
 
 from osrflow import files
 from osrflow.reporting.exhibit import Entry, Exhibit, Table
-from osrflow.reporting.results import Result, Results, by_benchmark, finished, group
+from osrflow.reporting.results import Result, Results, by_benchmark, finished
 
 
 def _table(header: list[str], rows: list[list[str]]) -> Table:
     return Table(header, [[Entry(text) for text in row] for row in rows])
 
 
-def _distinct(values: list[object]) -> str:
-    return ", ".join(dict.fromkeys(map(str, values)))
-
-
-def runs(results: Results) -> dict[str, list[Result]]:
-    return group(finished(results.all), lambda cell: cell.folders["run"])
+def runs(results: Results) -> dict[str, Result]:
+    """Every run's folder, parents too, with a cell that uses it."""
+    return {
+        folder: cell
+        for cell in finished(results.all)
+        for role, folder in cell.folders.items()
+        if role in ("classifier", "generator", "run")
+    }
 
 
 def provenance_exhibits(results: Results) -> list[Exhibit]:
@@ -25,38 +28,40 @@ def provenance_exhibits(results: Results) -> list[Exhibit]:
 
 
 def _settings(results: Results) -> Table:
-    benchmarks = by_benchmark(results.all)
-    rows = [
-        [
-            setting,
-            *(
-                _distinct([cell.settings[setting] for cell in cells])
-                for cells in benchmarks.values()
-            ),
-        ]
-        for setting in sorted(results.all[0].settings)
-    ]
-    return _table(["Setting", *map(results.benchmark_title, benchmarks)], rows)
+    """The most common value of each setting, and then where each benchmark's cells differ."""
+    usual = {
+        setting: Counter(str(cell.settings[setting]) for cell in results.all).most_common(1)[0][0]
+        for setting in results.all[0].settings
+    }
+    rows = [["Unless listed below", "; ".join(f"{name}: {value}" for name, value in usual.items())]]
+    for benchmark, cells in by_benchmark(results.all).items():
+        values = {
+            name: " / ".join(dict.fromkeys(str(cell.settings[name]) for cell in cells))
+            for name in usual
+        }
+        changes = [f"{name}: {value}" for name, value in values.items() if value != usual[name]]
+        rows.append([results.benchmark_title(benchmark), "; ".join(changes)])
+    return _table(["Benchmark", "Settings"], rows)
+
+
+def _source(data: files.Settings) -> str:
+    if not data["sha256"]:
+        return "built in" if data["read"] else "not read"
+    if data["sha256"] == data["pinned"]:
+        return "the pinned archive"
+    return "a local copy, not the pinned archive" if data["pinned"] else "a local copy"
 
 
 def _data(results: Results) -> Table:
-    rows = [
-        [
-            data["title"],
-            "the pinned file" if data["pinned"] else "a local copy with another checksum",
-            data["sha256"],
-        ]
-        if data["sha256"]
-        else [data["title"], "built in" if data["read"] else "not read", "–"]
-        for data in results.settings["datasets"].values()
-    ]
+    datasets = results.settings["datasets"].values()
+    rows = [[data["title"], _source(data), data["sha256"] or "–"] for data in datasets]
     return _table(["Data set", "Source", "SHA-256"], rows)
 
 
 def _runs(results: Results) -> Table:
     rows = []
-    for folder, (cell, *_) in runs(results).items():
-        record = files.read_json(cell.folder("run") / files.TRAINING_RECORD)
+    for folder, cell in runs(results).items():
+        record = files.read_json(cell.root / folder / files.TRAINING_RECORD)
         unknown = cell.summary["classes"]["unknown"]
         rows.append(
             [

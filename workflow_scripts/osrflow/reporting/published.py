@@ -26,20 +26,22 @@ class Published:
                 return row["value"]
         return None
 
-    def table(self, number: int) -> Table:
-        """The paper's whole table, with a column for each variant."""
+    def table(self, number: int, turned: bool = False) -> Table:
+        """The paper's whole table, with a column for each variant or, if `turned`, each metric."""
         cells = self._of_table(number)
-        variants = list(dict.fromkeys(cell["variant"] for cell in cells))
+        down, across = ("variant", "metric") if turned else ("metric", "variant")
         rows: dict[tuple[str, str], dict[str, str]] = {}
         for cell in cells:
-            metric = cell["metric"].replace("_percent", " (%)").replace("_", " ")
-            rows.setdefault((cell["setting"], metric), {})[cell["variant"]] = cell["value"]
+            cell = cell | {"metric": cell["metric"].replace("_percent", " (%)").replace("_", " ")}
+            value = " ± ".join(filter(None, (cell["value"], cell["plus_minus"])))
+            rows.setdefault((cell["setting"], cell[down]), {})[cell[across]] = value
+        columns = list(dict.fromkeys(column for values in rows.values() for column in values))
         return Table(
-            ["Setting", "Metric", *variants],
+            ["Setting", down.capitalize(), *columns],
             [
                 [
                     Entry(text)
-                    for text in (*labels, *(values.get(variant, "–") for variant in variants))
+                    for text in (*labels, *(values.get(column, "–") for column in columns))
                 ]
                 for labels, values in rows.items()
             ],

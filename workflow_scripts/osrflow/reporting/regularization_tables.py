@@ -43,7 +43,7 @@ _PUBLISHED_SERIES = {
 
 
 def benchmarks_table(results: Results) -> Exhibit:
-    cells = [result for result in results.all if result.study in STUDIES]
+    cells = [cell for study in STUDIES for cell in results.of_study(study)]
     rows = [
         [
             Entry(results.benchmark_title(benchmark)),

@@ -12,6 +12,8 @@ from osrflow.files import Settings
 
 Key = TypeVar("Key", bound=Hashable)
 
+_PAPER_TASKS = {"few_shot": "few_shot", "ablations": "few_shot", "discovery": "discovery"}
+
 
 @dataclass(frozen=True)
 class Measure:
@@ -48,6 +50,8 @@ class Result:
     condition: str
     swept: Settings
     seed: int
+    fold: int | None
+    score: str  # the one that stands for the recipe
     settings: Settings
     waits_for: str | None
     folders: dict[str, str]
@@ -99,7 +103,9 @@ class Results:
         self.all = [Result(root, **({"folders": {}} | cell)) for cell in settings["cells"]]
 
     def of_study(self, study: str) -> list[Result]:
-        return [result for result in self.all if result.study == study]
+        """A paper's study, without cells of a task that its tables are not about."""
+        task = _PAPER_TASKS.get(study, "classes")
+        return [cell for cell in self.all if (cell.study, cell.settings["task"]) == (study, task)]
 
     def benchmark_title(self, benchmark: str) -> str:
         return self.settings["benchmarks"][benchmark]["title"]

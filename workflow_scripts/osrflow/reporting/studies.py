@@ -20,18 +20,15 @@ from osrflow.reporting.results import (
 )
 
 _LOG_AXIS_RATIO = 50
+_MISCLASSIFIED = Measure("misclassified_frames", "Misclassified frames a video ↓", decimals=2)
 
 
 def _measures(cells: list[Result]) -> list[Measure]:
     scores = dict.fromkeys(
         score for cell in cells for _, score, metric in cell.values if metric == "auroc"
     )
-    offered = [
-        VAL_ACCURACY,
-        ACCURACY,
-        OVERLAP,
-        *(Measure("auroc", f"AUROC, {s} ↑", s) for s in scores),
-    ]
+    aurocs = [Measure("auroc", f"AUROC, {score} ↑", score) for score in scores]
+    offered = [VAL_ACCURACY, ACCURACY, OVERLAP, *aurocs, _MISCLASSIFIED]
     return [
         measure for measure in offered if any(cell.value(measure) is not None for cell in cells)
     ]
@@ -40,13 +37,16 @@ def _measures(cells: list[Result]) -> list[Measure]:
 def study_exhibits(results: Results) -> list[Exhibit]:
     exhibits = []
     for position, (study, title) in enumerate(results.settings["studies"].items(), 1):
-        cells = results.of_study(study)
+        cells = [cell for cell in results.all if cell.study == study]
         name = f"study-{position}-{re.sub(r'[^A-Za-z0-9_]+', '-', study)}"
         notes = why_not_run(study, cells)
         exhibits.append(Exhibit(name, "study", _table(results, cells), subject=title, notes=notes))
-        if finished(cells) and cells[0].swept:
-            figure = _sweep(results, finished(cells))
-            exhibits.append(Exhibit(f"{name}-sweep", "sweep", figure=figure, subject=title))
+        for settings, swept in group(finished(cells), lambda cell: tuple(cell.swept)).items():
+            if len({cell.condition for cell in swept}) > 1:
+                figure, subject = _sweep(results, swept), f"{title}: {', '.join(settings)}"
+                exhibits.append(
+                    Exhibit("-".join([name, *settings]), "sweep", figure=figure, subject=subject)
+                )
     return exhibits
 
 
@@ -73,6 +73,7 @@ def _sweep(results: Results, cells: list[Result]) -> Figure:
         condition: values[0] if numeric else place
         for place, (condition, values) in enumerate(swept.items())
     }
+    labels = [f"{values[0]:g}" for values in swept.values()] if numeric else list(swept)
     variants = list(group(cells, lambda cell: cell.variant))
     figure = new_figure(8.4, 2.7 * len(benchmarks))
     grid = figure.subplots(len(benchmarks), len(measures), squeeze=False)
@@ -99,7 +100,7 @@ def _sweep(results: Results, cells: list[Result]) -> Figure:
             if numeric and 0 < min(places.values()) * _LOG_AXIS_RATIO < max(places.values()):
                 axes.set_xscale("log")
                 axes.minorticks_off()
-            axes.set_xticks(list(places.values()), list(places), rotation=30, ha="right")
+            axes.set_xticks(list(places.values()), labels, rotation=30, ha="right")
             axes.set(
                 title=results.benchmark_title(benchmark),
                 xlabel=", ".join(cells[0].swept),

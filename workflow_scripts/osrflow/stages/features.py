@@ -18,16 +18,13 @@ from osrflow.training.images import Images
 
 @torch.inference_mode()
 def extract(network: Classifier, images: Images) -> dict[str, np.ndarray]:
-    features = torch.cat([network.encoder(batch) for batch in images.unaugmented()])
-    return {"features": features.cpu().numpy(), "logits": network.head(features).cpu().numpy()}
+    features = [network.encoder(batch) for batch in images.unaugmented()]
+    outputs = {"features": features, "logits": list(map(network.head, features))}
+    return {name: torch.cat(batches).cpu().numpy() for name, batches in outputs.items()}
 
 
-def unknown_subset(other: Dataset, known: Dataset) -> Subset:
+def unknown_subset(other: Dataset) -> Subset:
     """All test images of a second data set."""
-    if shared := sorted(set(other.classes) & set(known.classes)):
-        raise UserError(
-            f"unknown_dataset: it shares the classes {', '.join(shared)} with the known data."
-        )
     classes = list(range(len(other.classes)))
     return Subset.of(other, other.indices(Part.TEST, classes), classes)
 
@@ -37,7 +34,7 @@ def main(stage: Stage) -> None:
     sources = {name: (dataset, subset) for name, subset in split.subsets.items()}
     if "unknown_dataset" in stage.inputs:
         other = Dataset.load(stage.inputs["unknown_dataset"])
-        sources["unknown"] = other, unknown_subset(other, dataset)
+        sources["unknown"] = other, unknown_subset(other)
     arrays: dict[str, Any] = {}
     with claim_hardware(stage.device, "float32", stage.threads) as hardware:
         network = load_model(stage.inputs["run"], hardware.device)

@@ -28,6 +28,8 @@ def _remove_results_of_deleted_model(run: Path) -> None:
 
 def _train(stage: Stage) -> None:
     # Imported here, so that a finished run does not wait for torch.
+    import numpy as np
+
     from osrflow.data.dataset import Dataset
     from osrflow.data.split import Split
     from osrflow.models.store import save_model
@@ -44,6 +46,9 @@ def _train(stage: Stage) -> None:
         record["versions"] = {"python": platform.python_version()} | {
             package: version(package) for package in ("torch", "numpy")
         }
+        if (samples := method.samples()) is not None:
+            np.save(stage.folder / files.SAMPLES, samples.cpu().numpy())
+        record["training_images"] = np.bincount(method.run.train.labels).tolist()
         files.write_json(stage.folder / files.TRAINING_RECORD, record)
         save_model(method.network, stage.settings, method.run.inputs, stage.folder)
 

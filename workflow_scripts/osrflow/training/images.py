@@ -24,6 +24,11 @@ def to_unit_range(images: Tensor) -> Tensor:
     return images.permute(0, 3, 1, 2) / 255
 
 
+def to_bytes(images: Tensor) -> Tensor:
+    """The inverse of `to_unit_range`."""
+    return (images * 255).round().byte().permute(0, 2, 3, 1).contiguous()
+
+
 class Images:
     """One subset. It lives on a GPU if it fits there, and otherwise stays memory-mapped."""
 

@@ -17,7 +17,7 @@ from osrflow.training.schedule import rate_factor
 def train(method: Method, name: str) -> dict[str, Any]:
     """Leave the chosen epoch's weights in `method.network`, and return a record of the run."""
     settings, network = method.settings, method.network
-    total = settings.get("steps") or settings["epochs"] * method.steps_per_epoch
+    total = method.total_steps
     epochs = math.ceil(total / method.steps_per_epoch)
     progress, losses, accuracies, best_state = Progress(name, epochs), [], [], None
     for epoch in range(epochs):

@@ -20,6 +20,8 @@ from osrflow.training.updater import Updater
 
 Batch = dict[str, Tensor]
 
+SHEET_IMAGES = 16
+
 
 @dataclass(frozen=True)
 class Run:
@@ -50,6 +52,14 @@ class Method(ABC):
     @abstractmethod
     def step(self, batch: Batch) -> Tensor:
         """Update the network and return the loss, without reading any tensor on the host."""
+
+    @property
+    def total_steps(self) -> int:
+        return self.settings.get("steps") or self.settings["epochs"] * self.steps_per_epoch
+
+    def samples(self) -> Tensor | None:
+        """Rows of uint8 images for the report, if the method generates any. The last is its own."""
+        return None
 
     def validation_accuracy(self) -> float:
         predicted = [self.network(images).argmax(dim=1) for images in self.run.val.unaugmented()]

@@ -1,0 +1,115 @@
+"""Reads the CSV that says which frames of which videos hold the object.
+
+Planning uses this too, so it imports no NumPy.
+"""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from osrflow.errors import UserError
+
+MANIFEST = "frames.csv"
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
+_REQUIRED = ("video", "first", "last")
+
+
+@dataclass
+class Video:
+    name: str
+    path: Path
+    category: str
+    spans: list[tuple[int, int]] = field(default_factory=list)  # counted from 1, ends included
+
+    @property
+    def files(self) -> list[Path]:
+        """The video file, or the frames in the order of the numbers in their names."""
+        if self.path.is_file():
+            return [self.path]
+        frames = [
+            path
+            for path in self.path.iterdir()
+            if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
+        ]
+        return sorted(frames, key=_natural_order)
+
+
+def _natural_order(path: Path) -> tuple[list[str | int], str]:
+    pieces = re.split(r"(\d+)", path.stem.lower())
+    return [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)], path.name
+
+
+def manifest_path(source: Path) -> Path:
+    return source / MANIFEST if source.is_dir() else source
+
+
+def read_manifest(source: Path) -> list[Video]:
+    """`source` is the CSV, or a folder that holds frames.csv. Videos come sorted by name."""
+    manifest = manifest_path(source)
+    videos: dict[Path, Video] = {}
+    for where, row in _rows(manifest):
+        path = _locate(manifest.parent, row["video"], where)
+        name = unicodedata.normalize("NFC", path.name)
+        named = unicodedata.normalize("NFC", row.get("category", ""))
+        folder = (
+            path.parent.name
+            if path.parent != manifest.parent
+            else path.stem
+            if path.is_file()
+            else name
+        )
+        video = videos.setdefault(path.resolve(), Video(name, path, named or folder))
+        if named not in ("", video.category):
+            raise UserError(f"{where}: {row['video']} already has the category '{video.category}'.")
+        first, last = (_frame_number(row, column, where) for column in ("first", "last"))
+        if first > last:
+            raise UserError(f"{where}: the first frame, {first}, comes after the last, {last}.")
+        video.spans.append((first, last))
+    if not videos:
+        raise UserError(f"{manifest} lists no videos.")
+    return sorted(videos.values(), key=lambda video: (video.category, video.name, video.path))
+
+
+def _rows(manifest: Path) -> Iterator[tuple[str, dict[str, str]]]:
+    try:
+        text = manifest.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        raise UserError(
+            f"{manifest} is missing. It needs the columns video, first and last."
+        ) from None
+    except UnicodeDecodeError:
+        raise UserError(f"{manifest} is not UTF-8 text. Save it as CSV UTF-8.") from None
+    for delimiter in ",;\t":
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        headers = ([cell.strip().lower() for cell in cells] for cells in reader)
+        if header := next((cells for cells in headers if set(cells) >= set(_REQUIRED)), None):
+            break
+    else:
+        raise UserError(f"{manifest} has no header with the columns video, first and last.")
+    for column in (*_REQUIRED, "category"):
+        if header.count(column) > 1:
+            raise UserError(f"{manifest} has two columns named {column}.")
+    for cells in reader:
+        row = dict.fromkeys(_REQUIRED, "") | dict(zip(header, map(str.strip, cells), strict=False))
+        if any(row.values()):
+            yield f"{manifest}, line {reader.line_num}", row
+
+
+def _locate(folder: Path, written: str, where: str) -> Path:
+    for form in ("NFC", "NFD"):  # macOS stores accents decomposed
+        path = folder / unicodedata.normalize(form, written.replace("\\", "/"))
+        if written and path.exists():
+            return path
+    raise UserError(f"{where}: there is no video or folder '{written}' beside the CSV.")
+
+
+def _frame_number(row: dict[str, str], column: str, where: str) -> int:
+    if not (match := re.fullmatch(r"0*([1-9]\d{0,8})(?:[.,]0{1,2})?", row[column])):
+        raise UserError(
+            f"{where}: {column} must be a frame's number, counted from 1, but is '{row[column]}'."
+        )
+    return int(match[1])

@@ -1,0 +1,1 @@
+"""Evaluating a few-shot network on episodes."""

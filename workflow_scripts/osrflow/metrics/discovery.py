@@ -1,0 +1,55 @@
+"""Finds a video's frames that lack its object, from a few that show it (Liu et al. 2020, §5.4)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from osrflow.seeding import stream
+
+SUPPORT_DRAWS = 20
+
+
+@dataclass(frozen=True)
+class Frames:
+    features: np.ndarray  # (N, D)
+    precisions: np.ndarray  # (N, D)
+    labels: np.ndarray  # (N,), positions in `classes`
+    relevant: np.ndarray  # (N,), whether the frame shows the object
+    classes: np.ndarray  # the videos' names
+
+
+def trials(
+    frames: Frames, video: int, annotated: int, seed: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each draw of the support: the other frames' distances to it, and which are relevant."""
+    members = np.flatnonzero(frames.labels == video)
+    random = stream(seed, "annotated frames", str(frames.classes[video]))
+    for _ in range(SUPPORT_DRAWS):
+        support = random.permutation(members[frames.relevant[members]])[:annotated]
+        others = np.setdiff1d(members, support)
+        differences = frames.features[others] - frames.features[support].mean(
+            axis=0, dtype=np.float64
+        )
+        yield (
+            np.square(differences) @ frames.precisions[support].mean(axis=0),
+            frames.relevant[others],
+        )
+
+
+def threshold(val: Frames, annotated: int, keep: float, seed: int) -> float:
+    """The distance that keeps this share of the validation videos' relevant frames."""
+    distances = [
+        distance[relevant]
+        for video in range(len(val.classes))
+        for distance, relevant in trials(val, video, annotated, seed)
+    ]
+    return float(np.quantile(np.concatenate(distances), keep))
+
+
+def misclassified(test: Frames, video: int, annotated: int, limit: float, seed: int) -> float:
+    counts = [
+        np.sum((distance <= limit) != relevant)
+        for distance, relevant in trials(test, video, annotated, seed)
+    ]
+    return float(np.mean(counts))

@@ -1,0 +1,66 @@
+"""PEELER's few-shot network as the authors' code has it, which differs from the text.
+
+Embeddings are maps. A class's scale s depends on the whole support set, and the distance is
+‖pool(s ⊙ (f − μ))‖, not squared.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from osrflow.files import Settings
+from osrflow.models.backbones.resnet import BasicBlock
+from osrflow.models.encoder import Inputs
+from osrflow.models.few_shot import FewShotNetwork
+
+
+def enlarge(images: Tensor) -> Tensor:
+    """84 px become 92, and other sizes follow in proportion."""
+    side = round(images.shape[-1] * 92 / 84)
+    return nn.functional.interpolate(images, (side, side), mode="bilinear")
+
+
+class ReleasedNetwork(FewShotNetwork):
+    def __init__(self, settings: Settings, inputs: Inputs) -> None:
+        super().__init__(settings, inputs)
+        self.flip = settings["augmentation"]["flip"]
+        self.base_head = nn.Linear(self.encoder.feature_count, len(inputs.classes))
+
+    def _add_precision_head(self, features: int) -> None:
+        self.context, self.scales = (
+            nn.Sequential(BasicBlock(inputs, features, 1), BasicBlock(features, features, 1))
+            for inputs in (features, 2 * features)
+        )
+
+    def views(self, images: Tensor, testing: bool) -> Tensor:
+        """The centre crop; in testing also the corners, and all five mirrored."""
+        side, large = images.shape[-1], enlarge(images)
+        far = large.shape[-1] - side
+        corners = [
+            (far // 2, far // 2),
+            *([(0, 0), (0, far), (far, 0), (far, far)] if testing else []),
+        ]
+        crops = torch.stack([large[..., y : y + side, x : x + side] for y, x in corners], dim=1)
+        return torch.cat([crops, crops.flip(-1)], dim=1) if testing and self.flip else crops
+
+    def _finish_embedding(self, maps: Tensor) -> Tensor:
+        return maps
+
+    def _finish_precision(self, maps: Tensor) -> Tensor:
+        return maps
+
+    def classes(self, support: Tensor, spreads: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        if spreads is None:
+            return super().classes(support, None)
+        maps = spreads.flatten(0, 3)
+        context = (
+            self.encoder.run(self.context, maps)
+            .view(spreads.shape)
+            .mean(dim=(1, 2, 3), keepdim=True)
+        )
+        both = torch.cat([maps, context.expand_as(spreads).flatten(0, 3)], dim=1)
+        return super().classes(support, self.encoder.run(self.scales, both).view(spreads.shape))
+
+    def _view_distances(self, queries: Tensor, means: Tensor, precisions: Tensor | None) -> Tensor:
+        differences = queries.unsqueeze(2) - means.unsqueeze(1)
+        scaled = differences if precisions is None else differences * precisions.unsqueeze(1)
+        return torch.linalg.vector_norm(scaled.mean(dim=(-2, -1)), dim=-1)

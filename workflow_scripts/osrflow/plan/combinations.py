@@ -1,0 +1,64 @@
+"""Refuses settings that are each valid, but mean nothing together."""
+
+from osrflow.plan.catalogue import FINE_TUNING_METHODS, SCORES, Format
+from osrflow.plan.studies import Cell
+
+
+def check_combination(cell: Cell, data: Format) -> None:
+    settings = cell.settings
+    task, method, score = settings["task"], settings["method"], settings["score"]
+    conflicts = [
+        (
+            "task",
+            data.videos != (task == "discovery"),
+            "the task discovery needs videos, and videos serve no other task",
+        ),
+        (
+            "method",
+            task != "classes" and method != "peeler",
+            f"{method} learns fixed classes, but {task} meets new ones; use method: peeler",
+        ),
+        (
+            "gaussian",
+            settings["gaussian"] and method != "peeler",
+            f"precisions belong to prototypes, which {method} does not have; use method: peeler",
+        ),
+        (
+            "open_loss",
+            settings["open_loss"] and method != "peeler",
+            f"it needs episodes, which {method} does not draw; use method: peeler",
+        ),
+        (
+            "protocol",
+            settings["protocol"] == "released" and task != "few_shot",
+            "the released code has only the task few_shot",
+        ),
+        (
+            "unknown_dataset",
+            settings["unknown_dataset"] and task != "classes",
+            f"the task {task} takes its unknown images from its own data",
+        ),
+        (
+            "score",
+            score != "auto" and score not in SCORES[task],
+            f"the task {task} has no score {score}",
+        ),
+        (
+            "score" if score == "counterfactual" else "scores",
+            "counterfactual" in (score, *settings["scores"])
+            and task == "classes"
+            and method not in FINE_TUNING_METHODS,
+            f"the score counterfactual needs an unknown class, which {method} does not "
+            "learn; use method: counterfactual",
+        ),
+        (
+            "test_open_queries",
+            task == "few_shot" and settings["test_open_queries"] < settings["test_unseen_classes"],
+            f"each of the {settings['test_unseen_classes']} unseen classes needs a query",
+        ),
+    ]
+    for setting, conflict, reason in conflicts:
+        if conflict:
+            raise cell.refuse(
+                setting, f"{reason} (variant {cell.variant} on benchmark {cell.benchmark})."
+            )

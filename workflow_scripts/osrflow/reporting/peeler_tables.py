@@ -1,0 +1,184 @@
+"""Tables 1 to 4 of Liu et al. 2020, and how PEELER compares with each other row."""
+
+import statistics
+from dataclasses import replace
+
+from osrflow import files
+from osrflow.metrics.intervals import seed_margin
+from osrflow.reporting.exhibit import Entry, Exhibit, Table, summarise, why_not_run
+from osrflow.reporting.published import Published
+from osrflow.reporting.results import (
+    ACCURACY,
+    Measure,
+    Result,
+    Results,
+    by_benchmark,
+    finished,
+    group,
+)
+
+STUDIES = ("large_scale", "few_shot", "ablations", "discovery")
+
+_PUBLISHED_NAMES = {
+    "softmax": ["Softmax"],
+    "openmax": ["OpenMax"],
+    "g_openmax": ["G-OpenMax"],
+    "counterfactual": ["Counter"],
+    "confidence": ["Confidence"],
+    "gaussian_openmax": ["GaussianE + OpenMax"],
+    "gaussian_counterfactual": ["GaussianE + Counterfactual"],
+    "basic": ["Our basic"],
+    "open_loss": ["Our basic + OpLoss", "Proto+Entropy"],
+    "gaussian": ["Our basic + GaussianE"],
+    "peeler": ["Our basic + GaussianE + OpLoss"],
+}
+_TABLE_4_WAYS = 10
+
+
+def auroc_by(score: str) -> Measure:
+    return Measure("auroc", "AUROC (%) ↑", score, percent=True, decimals=2)
+
+
+def paradigms_table(results: Results) -> Exhibit:
+    def images_per_class(task: str) -> str:
+        cells = [
+            cell
+            for cell in finished(results.all)
+            if cell.study in STUDIES and cell.settings["task"] == task
+        ]
+        if task == "few_shot":
+            counts = [cell.settings["shots"] for cell in cells]
+        else:
+            records = (
+                files.read_json(cell.folder("run") / files.TRAINING_RECORD) for cell in cells
+            )
+            counts = [count for record in records for count in record["training_images"]]
+        return (
+            "–".join(f"{count:,}" for count in sorted({min(counts), max(counts)}))
+            if counts
+            else "not run"
+        )
+
+    many, few = images_per_class("classes"), images_per_class("few_shot")
+    rows = [
+        ("Closed-set", "Large", many, "No"),
+        ("Few-shot", "Small", few, "No"),
+        ("Open-set", "Large", many, "Yes"),
+        ("Few-shot open-set", "Small", few, "Yes"),
+    ]
+    header = ["Task", "Samples a class", "Samples a class here", "Unseen classes in testing"]
+    return Exhibit(
+        "peeler-table-1", "peeler-table-1", Table(header, [list(map(Entry, row)) for row in rows])
+    )
+
+
+def _second_score(cell: Result) -> tuple[str, str] | None:
+    """The score that is shown beside a row's own, and its name."""
+    if cell.score == "openmax" and cell.settings["task"] == "classes":
+        return "openmax_bendale", "Bendale's"
+    if cell.settings["method"] == "peeler" and cell.score in ("max_softmax", "min_softmax"):
+        return "max_logit", "distance"
+    return None
+
+
+def _entry(
+    seeds: list[Result], measure: Measure, published: str | None = None, detail: str = ""
+) -> Entry:
+    margin = summarise(seeds, replace(measure, metric=f"{measure.metric}_margin")).mean
+    details = [detail, "" if margin is None else f"episodes ± {margin:.2f}"]
+    return replace(summarise(seeds, measure, published), detail=", ".join(filter(None, details)))
+
+
+def _row_entries(seeds: list[Result], printed: dict[str, str | None]) -> list[Entry]:
+    if not seeds:
+        return [Entry("–")] * 3
+    second = _second_score(seeds[0])
+    return [
+        _entry(seeds, ACCURACY, printed["accuracy"]),
+        _entry(seeds, auroc_by(seeds[0].score), printed["auroc"]),
+        _entry(seeds, auroc_by(second[0]), detail=second[1]) if second else Entry("–"),
+    ]
+
+
+def comparison_table(results: Results, published: Published, number: int) -> Exhibit:
+    """Table 2, 3 or 4. Conditions, such as the two protocols, stand side by side."""
+    study, name = "large_scale" if number == 2 else "few_shot", f"peeler-table-{number}"
+    planned = results.of_study(study)
+    cells = [
+        cell
+        for cell in planned
+        if number == 2 or (cell.settings["ways"] == _TABLE_4_WAYS) == (number == 4)
+    ]
+    exhibit = Exhibit(
+        name,
+        name,
+        published=published.table(number, turned=True),
+        notes=why_not_run(study, cells or planned),
+    )
+    if not cells:
+        missing = [f"Not run: the study {study} has no such benchmark at this scale."]
+        return replace(exhibit, notes=missing) if planned else exhibit
+    conditions, rows, findings = list(group(cells, lambda cell: cell.condition)), [], []
+    for benchmark, members in by_benchmark(cells).items():
+        title, setting = results.benchmark_title(benchmark), results.published_row(benchmark)
+        for variant, seeds in group(members, lambda cell: cell.variant).items():
+            printed = {
+                metric: next(
+                    filter(
+                        None,
+                        (
+                            published.value(number, setting, row, metric)
+                            for row in _PUBLISHED_NAMES.get(variant, [])
+                        ),
+                    ),
+                    None,
+                )
+                for metric in ("accuracy", "auroc")
+            }
+            row = [Entry(title), Entry(results.series_title(variant))]
+            for condition in conditions:
+                row += _row_entries(
+                    [cell for cell in seeds if cell.condition == condition], printed
+                )
+            rows.append(row)
+        for condition, compared in group(finished(members), lambda cell: cell.condition).items():
+            findings += _findings(results, compared, ", ".join(filter(None, (title, condition))))
+    columns = [ACCURACY.title, "AUROC (%) ↑", "AUROC (%), second score ↑"]
+    header = [
+        "Benchmark",
+        "Model",
+        *(": ".join(filter(None, (c, column))) for c in conditions for column in columns),
+    ]
+    return replace(exhibit, table=Table(header, rows, 2), notes=exhibit.notes + findings)
+
+
+def _findings(results: Results, cells: list[Result], subject: str) -> list[str]:
+    """Which rows PEELER's AUROC is above, by differences paired within each seed."""
+    variants = group(cells, lambda cell: cell.variant)
+    if not (ours := variants.pop("peeler", None)) or not variants:
+        return []
+    sentences, second = [], _second_score(ours[0])
+    for by_second in (False, True)[: 2 if second else 1]:
+        score = second[0] if by_second and second else ours[0].score
+        mine = {cell.seed: cell.value(auroc_by(score)) or 0 for cell in ours}
+        sides: dict[str, list[str]] = {"above": [], "not above": []}
+        for variant, seeds in variants.items():
+            theirs = score if _second_score(seeds[0]) == second else seeds[0].score
+            gaps = [mine[cell.seed] - (cell.value(auroc_by(theirs)) or 0) for cell in seeds]
+            mean, margin = statistics.fmean(gaps), seed_margin(gaps)
+            size = f"{mean:+.1f}" + ("" if margin is None else f" ± {margin:.1f}")
+            sides["above" if mean > 0 else "not above"].append(
+                f"{results.series_title(variant)} ({size})"
+            )
+        verdict = "; it is ".join(
+            f"{side} {', '.join(names)}" for side, names in sides.items() if names
+        )
+        sentences.append(
+            f"By {'distance' if by_second else 'its own score'}, PEELER's AUROC is {verdict}."
+        )
+    basis = (
+        "One seed gives no interval."
+        if len(ours) == 1
+        else "Each ± is an uncorrected 95% interval over paired seeds."
+    )
+    return [f"{subject}. {' '.join(sentences)} {basis}"]

@@ -1,0 +1,1 @@
+"""Scores for few-shot episodes, each with `score(test, val) -> (episodes, queries)`."""

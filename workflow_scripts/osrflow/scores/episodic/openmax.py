@@ -1,0 +1,23 @@
+"""Few-shot OpenMax (Liu et al. 2020, §5.2), with Bendale's score on the activations −d.
+
+A class of one to five images has no tail, so all classes share one, from the validation queries.
+"""
+
+import numpy as np
+
+from osrflow.data.episode_outputs import EpisodeOutputs
+from osrflow.files import Settings
+from osrflow.scores.openmax_bendale import unknown_log_odds
+from osrflow.scores.weibull import Tail
+
+
+def _from_class_means(episodes: EpisodeOutputs) -> np.ndarray:
+    """(E, Q, W): each query's activations against the mean of each class's support's."""
+    means = episodes.support_distances.mean(axis=2, dtype=np.float64)
+    return np.linalg.norm(episodes.distances[:, :, None] - means[:, None], axis=-1)
+
+
+def score(test: EpisodeOutputs, val: EpisodeOutputs, settings: Settings) -> np.ndarray:
+    own = np.take_along_axis(_from_class_means(val), val.labels[..., None], axis=-1)[..., 0]
+    tail = Tail.fit(own[val.distances.argmin(axis=-1) == val.labels], settings["tail"])
+    return unknown_log_odds(-test.distances.astype(np.float64), tail.cdf(_from_class_means(test)))

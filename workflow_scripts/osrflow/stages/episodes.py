@@ -1,0 +1,106 @@
+"""Store a few-shot model's distances on the test and validation episodes."""
+
+from typing import Any
+
+import numpy as np
+
+from osrflow import files, parts
+from osrflow.data.dataset import Dataset
+from osrflow.data.episode_outputs import UNSEEN, EpisodeOutputs
+from osrflow.data.episodes import Episodes, draw_episodes
+from osrflow.data.split import Split, Subset
+from osrflow.errors import UserError
+from osrflow.few_shot.evaluation import Embeddings, validation_episodes
+from osrflow.models.few_shot import FewShotNetwork
+from osrflow.models.store import load_model
+from osrflow.stages.entry import Stage, run_stage
+from osrflow.training.hardware import claim_hardware
+from osrflow.training.images import Images
+
+
+def _queries(episodes: Episodes) -> np.ndarray:
+    return np.hstack([episodes.seen, episodes.unseen])
+
+
+def evaluate(embeddings: Embeddings, episodes: Episodes) -> EpisodeOutputs:
+    count, ways, shots = episodes.support.shape
+    everything = np.hstack([episodes.support.reshape(count, -1), _queries(episodes)])
+    of_support, of_queries = np.split(
+        embeddings.distances(episodes.support, everything), [ways * shots], axis=1
+    )
+    labels = np.hstack([episodes.labels, np.full_like(episodes.unseen, UNSEEN)])
+    return EpisodeOutputs(of_queries, labels, of_support.reshape(count, ways, shots, ways))
+
+
+def _example(
+    embeddings: Embeddings, episodes: Episodes, dataset: Dataset, subset: Subset
+) -> dict[str, Any]:
+    """The first episode's images and, where embeddings are vectors, those too."""
+    support, queries = episodes.support[0], _queries(episodes)[0]
+    example = {
+        "support_images": dataset.images[subset.indices[support]],
+        "query_images": dataset.images[subset.indices[queries]],
+        "support_classes": np.array(subset.classes)[subset.labels[support[:, 0]]],
+        "query_classes": np.array(subset.classes)[subset.labels[queries]],
+    }
+    means, precisions = embeddings.classes(episodes.support[:1])
+    if precisions is not None and means.ndim == 3:
+        vectors = {
+            "features": embeddings.of(queries)[:, 0],
+            "means": means[0],
+            "precisions": precisions[0],
+        }
+        example |= {name: tensor.cpu().numpy() for name, tensor in vectors.items()}
+    return example
+
+
+def main(stage: Stage) -> None:
+    dataset, subsets = (
+        Dataset.load(stage.inputs["dataset"]),
+        Split.load(stage.inputs["split"]).subsets,
+    )
+    shape, seed = stage.settings["episode"], stage.settings["seed"]
+    episodes = {
+        "val": validation_episodes(subsets["val"].labels, shape, seed),
+        "test": draw_episodes(subsets["test"].labels, shape, stage.settings["count"], seed, "test"),
+    }
+    arrays: dict[str, Any] = {}
+    with claim_hardware(stage.device, "float32", stage.threads) as hardware:
+        network, outputs = load_model(stage.inputs["run"], hardware.device), {}
+        assert isinstance(network, FewShotNetwork)
+        for name, drawn in episodes.items():
+            images = Images(dataset.images, subsets[name], hardware.device)
+            embeddings = Embeddings(network, images, testing=name == "test")
+            outputs[name] = evaluate(embeddings, drawn)
+            if not np.isfinite(outputs[name].distances).all():
+                raise UserError(f"{stage.inputs['run'].name} diverged: its outputs are not finite.")
+            indices = {"support_indices": drawn.support, "query_indices": _queries(drawn)}
+            fields = vars(outputs[name]) | {
+                key: subsets[name].indices[value] for key, value in indices.items()
+            }
+            fields["classes"] = subsets[name].classes
+            arrays |= {f"{name}_{key}": value for key, value in fields.items() if value is not None}
+        test = episodes["test"]
+        arrays |= {
+            f"example_{key}": value
+            for key, value in _example(embeddings, test, dataset, subsets["test"]).items()
+        }
+        if detector := stage.settings.get("detector"):
+            arrays["test_counterfactual"], arrays["samples"] = parts.load(
+                "detector", detector["name"]
+            ).detect(
+                embeddings,
+                images,
+                test.support,
+                _queries(test),
+                outputs["val"],
+                stage.inputs["generator"],
+                detector,
+            )
+    with files.atomic(stage.folder / files.EPISODES) as partial:
+        np.savez_compressed(partial, **arrays)
+    print(f"{len(test.support)} test episodes from {len(images):,} images")
+
+
+if __name__ == "__main__":
+    run_stage(main)

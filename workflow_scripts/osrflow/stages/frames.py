@@ -1,0 +1,44 @@
+"""Store a few-shot model's features and precisions for the validation and test videos' frames."""
+
+from typing import Any
+
+import numpy as np
+
+from osrflow import files
+from osrflow.data.dataset import Dataset, Part
+from osrflow.data.split import Split
+from osrflow.errors import UserError
+from osrflow.few_shot.evaluation import Embeddings
+from osrflow.models.few_shot import FewShotNetwork
+from osrflow.models.store import load_model
+from osrflow.stages.entry import Stage, run_stage
+from osrflow.training.hardware import claim_hardware
+from osrflow.training.images import Images
+
+
+def main(stage: Stage) -> None:
+    dataset, split = Dataset.load(stage.inputs["dataset"]), Split.load(stage.inputs["split"])
+    arrays: dict[str, Any] = {}
+    with claim_hardware(stage.device, "float32", stage.threads) as hardware:
+        network = load_model(stage.inputs["run"], hardware.device)
+        assert isinstance(network, FewShotNetwork)
+        for name in ("val", "test"):
+            subset = split.subsets[name]
+            embeddings = Embeddings(
+                network, Images(dataset.images, subset, hardware.device), testing=True
+            )
+            features, *precisions = (part[:, 0].numpy() for part in embeddings.stored)
+            if not np.isfinite([features, *precisions]).all():
+                raise UserError(f"{stage.inputs['run'].name} diverged: its outputs are not finite.")
+            fields = vars(subset) | {
+                "features": features,
+                "precisions": precisions[0] if precisions else np.ones_like(features),
+                "relevant": dataset.parts[subset.indices] != Part.NO_OBJECT,
+            }
+            arrays |= {f"{name}_{key}": value for key, value in fields.items()}
+    with files.atomic(stage.folder / files.FEATURES) as partial:
+        np.savez(partial, **arrays)
+
+
+if __name__ == "__main__":
+    run_stage(main)

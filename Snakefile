@@ -39,3 +39,5 @@ rule all:
     default_target: True
     input:
         plan.targets(),
+    message:
+        "The report is {input[0]}"

@@ -107,7 +107,8 @@ defaults:
   search_steps: 100      # for each counterfactual image
   fine_tuning_epochs: 3
   fine_tuning_rate: 1e-5
-  confidence_beta: 1
+  confidence_beta: 1     # the weight of the Confidence loss
+  confidence_rate: 2e-4  # the learning rate of its DCGAN
   # Scores and metrics. Changing these trains nothing and extracts no features, except that the
   # few-shot score `counterfactual` needs a generator.
   score: auto            # the one in PEELER's tables. auto: the method's own
@@ -234,6 +235,7 @@ benchmarks:
     generated_images: 200
     search_steps: 20
     fine_tuning_rate: 1e-4
+    confidence_rate: 4e-3
   digits_convnet:
     title: ConvNet on digits
     like: digits_resnet
@@ -271,8 +273,9 @@ benchmarks:
     width: 8
     flip: false
     l2_constant: 350
-    steps: 96
-    learning_rate: 3e-3
+    pad: 0
+    steps: 120
+    learning_rate: 1e-2
     queries: 5
     open_queries: 25
     test_open_queries: 25
@@ -299,7 +302,7 @@ benchmarks:
     dataset: digit_videos
     validation: 0.2
     folds: 2
-    steps: 72
+    steps: 96
 
 # A variant is a recipe. `combine` merges other variants' settings.
 variants:

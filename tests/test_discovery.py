@@ -37,14 +37,18 @@ def test_files_and_folders_give_their_frames_in_order_with_their_labels(folder):
     assert dataset.classes == ["bears/one.avi", "café cats/two"]
     assert dataset.images[:, 8, 8].tolist() == [[level, 0, 255 - level] for level in LEVELS] * 2
     shown = (dataset.parts == Part.TRAIN).reshape(2, 12)
-    assert [(np.flatnonzero(row) + 1).tolist() for row in shown] == [[1, 2, 3, 11, 12], list(range(2, 12))]
+    assert [(np.flatnonzero(row) + 1).tolist() for row in shown] == [
+        [1, 2, 3, 11, 12],
+        list(range(2, 12)),
+    ]
 
 
 @pytest.mark.parametrize(
     "saved",
     [
         "\ufeff" + CLEAN.replace(",", ";").replace("\n", "\r\n") + ";;\r\n",
-        "My videos\n\n" + CLEAN.replace("video,first,last", " Video , FIRST,Last").replace(",", "\t"),
+        "My videos\n\n"
+        + CLEAN.replace("video,first,last", " Video , FIRST,Last").replace(",", "\t"),
         CLEAN.replace("/", "\\").replace("é", "e\u0301").replace(",3", ",3.0"),
         "last,note,first,video\n11,,2,café cats/two\n12,,11,bears/one.avi\n3,x,1,./bears/one.avi",
     ],
@@ -102,6 +106,17 @@ def test_misclassified_frames_of_a_worked_example():
 
 def test_the_threshold_keeps_the_promised_share_of_relevant_frames():
     random = np.random.default_rng(0)
-    val, test = (Frames(random.normal(size=(2000, 4)), np.ones((2000, 4)), np.arange(2000) % 20, np.ones(2000, bool), np.arange(20)) for _ in range(2))
+    val, test = (
+        Frames(
+            random.normal(size=(2000, 4)),
+            np.ones((2000, 4)),
+            np.arange(2000) % 20,
+            np.ones(2000, bool),
+            np.arange(20),
+        )
+        for _ in range(2)
+    )
     limit = threshold(val, 2, 0.9, 0)
-    assert np.mean([misclassified(test, video, 2, limit, 0) for video in range(20)]) == pytest.approx(9.8, abs=2)
+    assert np.mean(
+        [misclassified(test, video, 2, limit, 0) for video in range(20)]
+    ) == pytest.approx(9.8, abs=2)

@@ -5,8 +5,6 @@ import math
 import numpy as np
 import pytest
 import torch
-from project import load_config, planned_jobs
-from runs import CPU, method_for, run_job, same_weights, split_for
 from torch.nn.functional import kl_div, pad
 
 from osrflow.models.backbones import convnet
@@ -18,6 +16,8 @@ from osrflow.training.methods.autoencoder import gradient_penalty
 from osrflow.training.methods.confidence import divergence_from_uniform
 from osrflow.training.methods.g_openmax import choose_uncertain
 from osrflow.training.start import start_method
+from project import load_config, planned_jobs
+from runs import CPU, method_for, run_job, same_weights, split_for
 
 BENCHMARK = "digits_convnet"
 
@@ -42,14 +42,21 @@ def images(digits):
 def test_the_convnet_is_neals():
     layers, features = convnet.build({"width": 64}, 32)
     convolutions = [module for module in layers.modules() if isinstance(module, torch.nn.Conv2d)]
-    assert [(conv.out_channels, conv.stride[0]) for conv in convolutions] == list(zip([64, 64] + [128] * 7, [1, 1, 2] * 3, strict=True))
+    assert [(conv.out_channels, conv.stride[0]) for conv in convolutions] == list(
+        zip([64, 64] + [128] * 7, [1, 1, 2] * 3, strict=True)
+    )
     assert layers(torch.rand(2, 3, 32, 32)).shape == (2, features, 1, 1) == (2, 2048, 1, 1)
 
 
 def test_openmax_reuses_softmax_and_two_methods_share_a_generator():
     study = {"benchmarks": BENCHMARK, "variants": "softmax,openmax,g_openmax,counterfactual"}
     runs = planned_jobs(load_config(run="large_scale", studies={"large_scale": study}), "train")
-    assert sorted(run.settings["method"] for run in runs.values()) == ["autoencoder", "counterfactual", "g_openmax", "softmax"]
+    assert sorted(run.settings["method"] for run in runs.values()) == [
+        "autoencoder",
+        "counterfactual",
+        "g_openmax",
+        "softmax",
+    ]
 
 
 def test_the_gradient_penalty_of_a_linear_critic():
@@ -73,18 +80,26 @@ def test_g_openmax_keeps_the_first_uncertain_images_and_then_the_least_confident
 
 def test_the_autoencoder_rebuilds_images_that_it_never_saw(parents, images):
     autoencoder = load_model(parents["generator"], CPU.device)
-    assert (autoencoder(images) - images).abs().mean() < 0.6 * (images.mean(0) - images).abs().mean()
-    torch.testing.assert_close(autoencoder.encode(images).norm(dim=1), torch.ones(len(images), 2, 2))
+    assert (autoencoder(images) - images).abs().mean() < 0.6 * (
+        images.mean(0) - images
+    ).abs().mean()
+    torch.testing.assert_close(
+        autoencoder.encode(images).norm(dim=1), torch.ones(len(images), 2, 2)
+    )
 
 
 def test_a_counterfactual_is_less_known_stays_near_its_start_and_ignores_its_batch(parents, images):
     classifier, autoencoder = (load_model(folder, CPU.device) for folder in parents.values())
     made = counterfactuals(autoencoder, classifier, images, 20)
-    before, after = (pad(classifier(x), (0, 1)).log_softmax(1)[:, -1].mean() for x in (autoencoder(images), made))
+    before, after = (
+        pad(classifier(x), (0, 1)).log_softmax(1)[:, -1].mean() for x in (autoencoder(images), made)
+    )
     assert after > before + 1
     assert (made - images).abs().mean() < (made - images.roll(1, 0)).abs().mean()
     alone = counterfactuals(autoencoder, classifier, images[:1], 2)
-    torch.testing.assert_close(alone, counterfactuals(autoencoder, classifier, images, 2)[:1], atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        alone, counterfactuals(autoencoder, classifier, images, 2)[:1], atol=1e-4, rtol=0
+    )
 
 
 @pytest.mark.parametrize("variant", ["counterfactual", "g_openmax"])
@@ -94,7 +109,11 @@ def test_fine_tuning_keeps_the_digits_and_learns_the_generated_class(digits, par
     assert method.generated.shape == (200, 16, 16, 3)
 
     def unknown_share():
-        return pad(method.network.eval()(to_unit_range(method.generated)), (0, 1)).softmax(1)[:, -1].mean()
+        return (
+            pad(method.network.eval()(to_unit_range(method.generated)), (0, 1))
+            .softmax(1)[:, -1]
+            .mean()
+        )
 
     before = unknown_share()
     train(method, "run")

@@ -28,11 +28,15 @@ def reference_cdf(distances):
         return -weibull_min.logpdf(shifted, math.exp(point[0]), scale=10_000 + point[1]).sum()
 
     start = [math.log(10_000 / tail.std()), tail.mean() - tail[0]]
-    log_shape, scale = minimize(cost, start, method="Nelder-Mead", options={"xatol": 1e-9, "fatol": 1e-12}).x
+    log_shape, scale = minimize(
+        cost, start, method="Nelder-Mead", options={"xatol": 1e-9, "fatol": 1e-12}
+    ).x
 
     def cdf(distance):
         with np.errstate(over="ignore"):
-            return weibull_min.cdf(distance - tail[0] + 10_000, math.exp(log_shape), scale=10_000 + scale)
+            return weibull_min.cdf(
+                distance - tail[0] + 10_000, math.exp(log_shape), scale=10_000 + scale
+            )
 
     return cdf
 
@@ -48,11 +52,15 @@ def reference_bendale(logits, cdfs):
 def test_openmax_equals_an_independent_calculation_alone_and_in_a_batch(classes):
     random = np.random.default_rng(0)
     labels = np.arange(100 * classes) % classes
-    train = outputs(4 * np.eye(classes)[labels] + random.normal(0, 1.5, (len(labels), classes)), labels)
+    train = outputs(
+        4 * np.eye(classes)[labels] + random.normal(0, 1.5, (len(labels), classes)), labels
+    )
     queries = train.logits[:30] + random.normal(0, 1, (30, classes))
     models = []
     for label in range(classes):
-        own = np.array([row for row, k in zip(train.logits, labels, strict=True) if k == label == row.argmax()])
+        own = np.array(
+            [row for row, k in zip(train.logits, labels, strict=True) if k == label == row.argmax()]
+        )
         models.append((own.mean(0), reference_cdf([math.dist(row, own.mean(0)) for row in own])))
     cdfs = np.array([[cdf(math.dist(row, mean)) for mean, cdf in models] for row in queries])
     assert ((cdfs > 0.05) & (cdfs < 0.95)).sum() > 10
@@ -73,13 +81,23 @@ def test_few_shot_openmax_equals_an_independent_calculation():
     def episodes(count):
         labels = np.tile(np.arange(3), (count, 4))
         distances = 8 - 5 * np.eye(3)[labels] + random.uniform(-3, 3, (count, 12, 3))
-        return EpisodeOutputs(distances, labels, 8 - 7 * np.eye(3)[:, None] + random.uniform(size=(count, 3, 2, 3)))
+        return EpisodeOutputs(
+            distances, labels, 8 - 7 * np.eye(3)[:, None] + random.uniform(size=(count, 3, 2, 3))
+        )
 
     def from_mean(outputs, episode, query, way):
-        return math.dist(-outputs.distances[episode, query], -outputs.support_distances[episode, way].mean(0))
+        return math.dist(
+            -outputs.distances[episode, query], -outputs.support_distances[episode, way].mean(0)
+        )
 
     val, test = episodes(10), episodes(2)
-    cdf = reference_cdf([from_mean(val, *at, way) for at, way in np.ndenumerate(val.labels) if val.distances[at].argmin() == way])
+    cdf = reference_cdf(
+        [
+            from_mean(val, *at, way)
+            for at, way in np.ndenumerate(val.labels)
+            if val.distances[at].argmin() == way
+        ]
+    )
     for at, score in np.ndenumerate(episodic_openmax.score(test, val, SETTINGS)):
         cdfs = [cdf(from_mean(test, *at, way)) for way in range(3)]
         assert score == pytest.approx(reference_bendale(-test.distances[at], cdfs), abs=1e-4)
@@ -87,13 +105,20 @@ def test_few_shot_openmax_equals_an_independent_calculation():
 
 @pytest.mark.parametrize("distances", [[2.0], [2.0] * 30])
 def test_a_tail_without_spread_is_a_step(distances):
-    assert Tail.fit(np.array(distances), 20).cdf(np.array([0, 1.9, 2.1, 1e9])).tolist() == [0, 0, 1, 1]
+    assert Tail.fit(np.array(distances), 20).cdf(np.array([0, 1.9, 2.1, 1e9])).tolist() == [
+        0,
+        0,
+        1,
+        1,
+    ]
 
 
 def test_the_counterfactual_score_ranks_as_neals_and_does_not_saturate():
     scores = counterfactual.score(outputs(np.log([[6, 3], [0.5, 0.5]])), None, {})
     assert np.expm1(scores) == pytest.approx([0.1 - 0.6, 0.5 - 0.25])
-    assert np.diff(counterfactual.score(outputs([[101.0, 0], [100, 0]]), None, {})) == pytest.approx([1])
+    assert np.diff(
+        counterfactual.score(outputs([[101.0, 0], [100, 0]]), None, {})
+    ) == pytest.approx([1])
 
 
 def test_episode_scores_of_a_worked_example():

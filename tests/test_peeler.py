@@ -8,8 +8,6 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from project import one_cell
-from runs import CPU, method_for, run_job, same_weights, split_for
 from torchvision.transforms.v2 import functional
 
 from osrflow.data.dataset import Part
@@ -25,6 +23,8 @@ from osrflow.training.hardware import Hardware
 from osrflow.training.loop import train
 from osrflow.training.open_set_loss import episode_loss, negative_entropy
 from osrflow.training.schedule import rate_factor
+from project import one_cell
+from runs import CPU, method_for, run_job, same_weights, split_for
 
 VARIANTS = ["basic", "open_loss", "gaussian", "peeler"]
 
@@ -48,19 +48,31 @@ def test_equation_8_adds_the_weighted_mean_of_the_unseen_queries():
     targets = torch.eye(2)
     closed = (math.log(2) + math.log(4)) / 2
     assert episode_loss(logits, targets, 0).item() == pytest.approx(closed)
-    assert episode_loss(logits, targets, 0.5).item() == pytest.approx(closed - 0.5 * 2 / 3 * math.log(2))
+    assert episode_loss(logits, targets, 0.5).item() == pytest.approx(
+        closed - 0.5 * 2 / 3 * math.log(2)
+    )
 
 
 def test_equation_12_weighs_each_squared_difference_by_its_precision():
     features, means = torch.tensor([[1.0, 2]]), torch.tensor([[0.0, 0], [4, 1]])
-    assert squared_distances(features, means, torch.tensor([[2, 0.5], [1, 3]])).tolist() == [[4, 12]]
+    assert squared_distances(features, means, torch.tensor([[2, 0.5], [1, 3]])).tolist() == [
+        [4, 12]
+    ]
     assert squared_distances(features, means, None).tolist() == [[5, 10]]
 
 
-@pytest.mark.parametrize(("data", "benchmark"), [("digits", "digits_resnet"), ("digit_pairs", "pairs_5w5s")])
+@pytest.mark.parametrize(
+    ("data", "benchmark"), [("digits", "digits_resnet"), ("digit_pairs", "pairs_5w5s")]
+)
 def test_unit_precisions_give_the_euclidean_model(request, data, benchmark):
-    basic, gaussian = (method_for(request.getfixturevalue(data), variant, benchmark) for variant in ("basic", "gaussian"))
-    losses = [[method.step(batch) for batch, _ in zip(method.batches(0), range(3), strict=False)] for method in (basic, gaussian)]
+    basic, gaussian = (
+        method_for(request.getfixturevalue(data), variant, benchmark)
+        for variant in ("basic", "gaussian")
+    )
+    losses = [
+        [method.step(batch) for batch, _ in zip(method.batches(0), range(3), strict=False)]
+        for method in (basic, gaussian)
+    ]
     torch.testing.assert_close(losses[0][0], losses[1][0])
     assert abs(losses[0][2] - losses[1][2]) > 1e-4
 
@@ -72,7 +84,9 @@ def test_large_scale_precisions_stay_positive():
 
 
 def test_large_scale_variants_draw_the_same_balanced_episodes(digits):
-    basic, peeler = (method_for(digits, variant, "digits_resnet") for variant in ("basic", "peeler"))
+    basic, peeler = (
+        method_for(digits, variant, "digits_resnet") for variant in ("basic", "peeler")
+    )
     plan = peeler.plan_epoch(0)
     np.testing.assert_equal(basic.plan_epoch(0), plan)
     for positions, labels, seen in zip(*plan.values(), strict=True):
@@ -103,7 +117,8 @@ def test_baselines_get_peelers_backbone_split_and_number_of_images(benchmark):
 
 
 @pytest.mark.parametrize(
-    ("milestones", "total", "drops"), [([0.6, 0.8], 10_000, [6000, 8000]), ([0.33333, 0.66667], 30_000, [10_000, 20_000])]
+    ("milestones", "total", "drops"),
+    [([0.6, 0.8], 10_000, [6000, 8000]), ([0.33333, 0.66667], 30_000, [10_000, 20_000])],
 )
 def test_the_rate_drops_tenfold_at_the_papers_episodes(milestones, total, drops):
     schedule = {"name": "steps", "milestones": milestones}
@@ -111,11 +126,22 @@ def test_the_rate_drops_tenfold_at_the_papers_episodes(milestones, total, drops)
     assert factors == pytest.approx([1, 0.1, 0.1, 0.01])
 
 
-@given(st.integers(2, 4), st.integers(1, 3), st.integers(1, 4), st.integers(1, 4), st.integers(4, 9), st.integers(0, 999))
-def test_episodes_share_no_image_and_seen_and_unseen_no_class(ways, shots, queries, unseen_classes, open_queries, seed):
+@given(
+    st.integers(2, 4),
+    st.integers(1, 3),
+    st.integers(1, 4),
+    st.integers(1, 4),
+    st.integers(4, 9),
+    st.integers(0, 999),
+)
+def test_episodes_share_no_image_and_seen_and_unseen_no_class(
+    ways, shots, queries, unseen_classes, open_queries, seed
+):
     labels = np.random.default_rng(seed).permutation(np.repeat(np.arange(8), np.arange(9, 17)))
     closed = {"ways": ways, "shots": shots, "queries": queries}
-    drawn = draw_episodes(labels, closed | {"unseen_classes": unseen_classes, "open_queries": open_queries}, 5, seed)
+    drawn = draw_episodes(
+        labels, closed | {"unseen_classes": unseen_classes, "open_queries": open_queries}, 5, seed
+    )
     for support, seen, ways_of_seen, unseen in zip(*vars(drawn).values(), strict=True):
         assert len({*support.ravel(), *seen, *unseen}) == ways * (shots + queries) + open_queries
         classes = labels[support[:, 0]]
@@ -130,24 +156,40 @@ def test_episodes_share_no_image_and_seen_and_unseen_no_class(ways, shots, queri
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("has_val_part", [True, False])
 def test_few_shot_classes_are_split_disjointly(digit_pairs, seed, has_val_part):
-    parts = digit_pairs.parts if has_val_part else np.where(digit_pairs.parts == Part.VAL, Part.TRAIN, digit_pairs.parts)
+    parts = (
+        digit_pairs.parts
+        if has_val_part
+        else np.where(digit_pairs.parts == Part.VAL, Part.TRAIN, digit_pairs.parts)
+    )
     dataset = replace(digit_pairs, parts=parts)
     subsets = split_for(run_job("peeler", "pairs_5w1s", seed=seed), dataset).subsets
     classes = [set(dataset.labels[subset.indices]) for subset in subsets.values()]
     assert [len(part) for part in classes] == [64, 16, 20]
     assert len(set.union(*classes)) == 100
-    assert [Part.TEST in dataset.parts[subset.indices] for subset in subsets.values()] == [False, False, True]
+    assert [Part.TEST in dataset.parts[subset.indices] for subset in subsets.values()] == [
+        False,
+        False,
+        True,
+    ]
 
 
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"shots": 5, "queries": 16}, r"needs 21 images of a class, but the validation class '\d\d' has 20"),
-        ({"test_unseen_classes": 1}, r"test_open_queries: .* needs 25 images of a class, but the test class '\d\d' has 20"),
+        (
+            {"shots": 5, "queries": 16},
+            r"needs 21 images of a class, but the validation class '\d\d' has 20",
+        ),
+        (
+            {"test_unseen_classes": 1},
+            r"test_open_queries: .* needs 25 images of a class, but the test class '\d\d' has 20",
+        ),
         ({"test_unseen_classes": 16}, "needs 21 test classes, but there are only 20"),
     ],
 )
-def test_an_episode_that_cannot_be_filled_is_refused_before_training(digit_pairs, settings, message):
+def test_an_episode_that_cannot_be_filled_is_refused_before_training(
+    digit_pairs, settings, message
+):
     builder, cell = one_cell("pairs_5w1s", "peeler", **settings)
     run = builder.outputs(cell).inputs["run"]
     (check,) = run.after
@@ -178,14 +220,22 @@ def test_the_released_distance_pools_the_scaled_difference_and_is_not_squared():
 
 
 def test_the_released_protocol_has_its_own_network_crops_and_extra_loss(digit_pairs):
-    method = method_for(digit_pairs, "peeler", "pairs_5w1s", protocol="released", flip=True, steps=30_000, width=64)
+    method = method_for(
+        digit_pairs, "peeler", "pairs_5w1s", protocol="released", flip=True, steps=30_000, width=64
+    )
     images = torch.rand(1, 3, 84, 84)
     assert method.network.eval().embed(images)[0].shape == (1, 512, 5, 5)
     expected = functional.ten_crop(functional.resize(images[0], [92, 92]), [84, 84])
     views = method.network.views(images, testing=True)[0]
-    assert sorted(next(k for k, view in enumerate(views) if torch.allclose(view, crop, atol=1e-5)) for crop in expected) == list(range(10))
+    assert sorted(
+        next(k for k, view in enumerate(views) if torch.allclose(view, crop, atol=1e-5))
+        for crop in expected
+    ) == list(range(10))
     per_epoch = method.steps_per_epoch
-    weights = [method.plan_epoch(step // per_epoch)["base_weight"][step % per_epoch] for step in (4999, 5000, 10_000, 19_999, 20_000)]
+    weights = [
+        method.plan_epoch(step // per_epoch)["base_weight"][step % per_epoch]
+        for step in (4999, 5000, 10_000, 19_999, 20_000)
+    ]
     assert weights == pytest.approx([0.5, 0.3, 0.1, 0.1, 0])
     assert method.updater.clip_norm == 0.5
 
@@ -199,7 +249,9 @@ def test_the_released_augmentation_equals_torchvisions(digit_pairs):
         image = functional.resize(image.permute(2, 0, 1) / 255, [18, 18])
         image = functional.crop(image, int(3 * top), int(3 * left), 16, 16)
         image = functional.adjust_brightness(image.flip(-1) if flipped else image, brightness)
-        image = functional.adjust_saturation(functional.adjust_contrast(image, contrast), saturation)
+        image = functional.adjust_saturation(
+            functional.adjust_contrast(image, contrast), saturation
+        )
         torch.testing.assert_close(ours, functional.adjust_hue(image, hue))
     grey = torch.full((1, 1, 1, 3), 0.5)
     assert torch.equal(shift_hue(grey, torch.tensor(0.1)), grey)
@@ -211,7 +263,9 @@ def test_each_large_scale_variant_learns_the_digits(digits, variant):
     assert max(train(method, "run")["validation_accuracies"]) > 0.8
 
 
-@pytest.mark.parametrize(("variant", "protocol"), [*((name, "text") for name in VARIANTS), ("peeler", "released")])
+@pytest.mark.parametrize(
+    ("variant", "protocol"), [*((name, "text") for name in VARIANTS), ("peeler", "released")]
+)
 def test_each_few_shot_variant_learns_the_digit_pairs(digit_pairs, variant, protocol):
     method = method_for(digit_pairs, variant, "pairs_5w1s", steps=70, protocol=protocol)
     method.network.eval()
@@ -223,16 +277,35 @@ def test_few_shot_training_sees_only_the_base_classes(digit_pairs):
     used = split_for(run_job("peeler", "pairs_5w1s"), digit_pairs).subsets["train"].indices
     blank = np.zeros_like(digit_pairs.images)
     blank[used] = digit_pairs.images[used]
-    methods = [method_for(data, "peeler", "pairs_5w1s", steps=4, keep_epoch="last") for data in (digit_pairs, replace(digit_pairs, images=blank))]
+    methods = [
+        method_for(data, "peeler", "pairs_5w1s", steps=4, keep_epoch="last")
+        for data in (digit_pairs, replace(digit_pairs, images=blank))
+    ]
     for method in methods:
         train(method, "run")
     assert same_weights(*(method.network for method in methods))
 
 
-@pytest.mark.parametrize(("data", "benchmark", "protocol"), [("digits", "digits_convnet", "text"), ("digit_pairs", "pairs_5w5s", "text"), ("digit_pairs", "pairs_5w1s", "released")])
-def test_regularizers_change_peelers_step_which_reads_nothing_on_the_host(request, data, benchmark, protocol):
+@pytest.mark.parametrize(
+    ("data", "benchmark", "protocol"),
+    [
+        ("digits", "digits_convnet", "text"),
+        ("digit_pairs", "pairs_5w5s", "text"),
+        ("digit_pairs", "pairs_5w1s", "released"),
+    ],
+)
+def test_regularizers_change_peelers_step_which_reads_nothing_on_the_host(
+    request, data, benchmark, protocol
+):
     def stepped(hardware, **regularizers):
-        method = method_for(request.getfixturevalue(data), "peeler", benchmark, hardware, protocol=protocol, **regularizers)
+        method = method_for(
+            request.getfixturevalue(data),
+            "peeler",
+            benchmark,
+            hardware,
+            protocol=protocol,
+            **regularizers,
+        )
         if hardware.device.type == "meta":
             method.updater.optimizer.step = lambda: None  # the fused kernels have no meta version
         return method.step(next(method.batches(0))), method.network

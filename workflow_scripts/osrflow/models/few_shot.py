@@ -20,10 +20,21 @@ class FewShotNetwork(nn.Module):
     def __init__(self, settings: Settings, inputs: Inputs) -> None:
         super().__init__()
         self.encoder = Encoder(settings["backbone"], inputs)
+        self._scale_embedding()
         self.precision_stage: nn.Module | None = None
         if settings["gaussian"]:
             self.precision_stage = Encoder(settings["backbone"], inputs).layers[-1]
             self._add_precision_head(self.encoder.feature_count)
+
+    def _scale_embedding(self) -> None:
+        """Start squared distances near 1, whatever the width.
+
+        With the usual start they grow with the feature count, the softmax saturates, and training
+        first collapses the embedding to escape that.
+        """
+        for module in self.encoder.layers[-1].modules():
+            if isinstance(module, nn.BatchNorm2d):
+                nn.init.constant_(module.weight, 2 / math.sqrt(self.encoder.feature_count))
 
     def _add_precision_head(self, features: int) -> None:
         self.precision_head = nn.Linear(features, features)

@@ -25,6 +25,9 @@ class ReleasedNetwork(FewShotNetwork):
         self.flip = settings["augmentation"]["flip"]
         self.base_head = nn.Linear(self.encoder.feature_count, len(inputs.classes))
 
+    def _scale_embedding(self) -> None:
+        """The authors' code keeps the usual start."""
+
     def _add_precision_head(self, features: int) -> None:
         self.context, self.scales = (
             nn.Sequential(BasicBlock(inputs, features, 1), BasicBlock(features, features, 1))

@@ -26,7 +26,10 @@ def recipe(cell: Cell, known_classes: int) -> Recipe:
         return Recipe(common | _large_scale(cell, known_classes))
     classifier = common | {"method": "softmax"} | cell.pick("batch_size")
     if method == "confidence":
-        return Recipe(classifier | cell.pick("method", "confidence_beta", "generator_width"))
+        return Recipe(
+            classifier
+            | cell.pick("method", "confidence_beta", "confidence_rate", "generator_width")
+        )
     if method in FINE_TUNING_METHODS:
         parents = {"classifier": Recipe(classifier), "generator": generator(cell)}
         return Recipe(_fine_tuning(cell, classifier), parents)

@@ -125,6 +125,7 @@ SETTINGS: dict[str, Check] = {
     "fine_tuning_epochs": _count,
     "fine_tuning_rate": _positive,
     "confidence_beta": number(),
+    "confidence_rate": _positive,
     "score": choice("auto", *ALL_SCORES),
     "scores": list_of(choice(*ALL_SCORES), may_be_empty=True),
     "openmax_tail": integer(2, 10**6),

@@ -16,7 +16,6 @@ from osrflow.training.method import SHEET_IMAGES, Batch, MiniBatchMethod, Run
 from osrflow.training.methods.softmax import build_network
 
 NOISE = 100
-_DCGAN_OPTIMIZER = {"name": "adam", "learning_rate": 2e-4, "beta1": 0.5}
 
 
 def divergence_from_uniform(logits: Tensor) -> Tensor:
@@ -34,10 +33,9 @@ class Training(MiniBatchMethod):
         )
         self.critic = self.place(Critic(width, side, batch_norm=True))
         self.updater = self.add_updater(self.network, self.settings["optimizer"])
-        self.generator_updater = self.add_updater(
-            self.generator, _DCGAN_OPTIMIZER, regularized=False
-        )
-        self.critic_updater = self.add_updater(self.critic, _DCGAN_OPTIMIZER, regularized=False)
+        adam = {"name": "adam", "learning_rate": self.settings["confidence_rate"], "beta1": 0.5}
+        self.generator_updater = self.add_updater(self.generator, adam, regularized=False)
+        self.critic_updater = self.add_updater(self.critic, adam, regularized=False)
 
     def plan_epoch(self, epoch: int) -> dict[str, np.ndarray]:
         noise = self.random("noise", epoch).randn(self.steps_per_epoch, self.batch_size, NOISE)

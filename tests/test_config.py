@@ -20,6 +20,35 @@ def study(**fields):
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
+        (
+            study(settings={"gaussian": True}),
+            "settings.gaussian: precisions belong to prototypes, which softmax does not have",
+        ),
+        (
+            study(variants="confidence", settings={"open_loss": 1}),
+            "open_loss: it needs episodes, which confidence does not draw",
+        ),
+        (
+            study(benchmarks="pairs_5w1s", variants="g_openmax"),
+            "variants.g_openmax.method: g_openmax learns fixed classes, but few_shot meets new ones",
+        ),
+        (
+            study(variants="gaussian_counterfactual"),
+            "the score counterfactual needs an unknown class, which peeler does not learn",
+        ),
+        (
+            study(variants="peeler", settings={"protocol": "released"}),
+            "the released code has only the task few_shot",
+        ),
+        (
+            study(variants="peeler", settings={"unseen_classes": 5}),
+            "5 of the 6 known classes leave fewer than 2 seen",
+        ),
+        (
+            study(variants="peeler", settings={"task": "discovery"}),
+            "the task discovery needs videos",
+        ),
+        ({"variants": {"both": {"combine": "softmax,peeler"}}}, "its parts disagree on method"),
         ({"devcie": "cpu"}, "devcie: unknown key. Did you mean device?"),
         (
             {"epochs": 3},

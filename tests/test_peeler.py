@@ -267,7 +267,7 @@ def test_each_large_scale_variant_learns_the_digits(digits, variant):
     ("variant", "protocol"), [*((name, "text") for name in VARIANTS), ("peeler", "released")]
 )
 def test_each_few_shot_variant_learns_the_digit_pairs(digit_pairs, variant, protocol):
-    method = method_for(digit_pairs, variant, "pairs_5w1s", steps=70, protocol=protocol)
+    method = method_for(digit_pairs, variant, "pairs_5w1s", protocol=protocol)
     method.network.eval()
     untrained = method.validation_accuracy()
     assert max(train(method, "run")["validation_accuracies"]) > max(0.6, untrained + 0.1)

@@ -5,7 +5,7 @@ import pytest
 
 from osrflow import files
 from osrflow.plan.report_spec import plan_report
-from osrflow.reporting import exports, regularization_tables
+from osrflow.reporting import exports, peeler_tables, regularization_tables
 from osrflow.reporting.exhibit import Entry, Table
 from osrflow.reporting.published import Published
 from osrflow.reporting.results import Results
@@ -82,4 +82,30 @@ def test_a_users_text_stays_text_in_csv_and_latex():
     assert row[:3] == [r"'=1+1, 5% \input{x}_", "Value ↑", "-2.0"]
     assert r"=1+1, 5\% \textbackslash{}input\{x\}\_ & -2.0 $\pm$ 1.4 \\" in exports.table_latex(
         table
+    )
+
+
+@pytest.mark.parametrize(("number", "count"), [(2, 40), (3, 48), (4, 16)])
+def test_at_paper_scale_every_row_of_peelers_tables_has_its_published_values(
+    tmp_path, number, count
+):
+    results = planned_results(tmp_path, "paper", lambda cell: [], run=["large_scale", "few_shot"])
+    published = Published(ROOT / "report/published.csv", "peeler")
+    table = peeler_tables.comparison_table(results, published, number).table
+    assert sum(entry.published is not None for row in table.rows for entry in row) == count
+
+
+def test_the_report_says_whom_peeler_does_not_beat(tmp_path):
+    def values(cell):
+        auroc = {"softmax": 0.8, "basic": 0.7, "peeler": 0.74 + cell.seed / 100}[cell.variant]
+        return [("test", "max_softmax", "auroc", auroc), ("test", "max_logit", "auroc", 0.3)]
+
+    study = {"large_scale": {"variants": "softmax,basic,peeler"}}
+    results = planned_results(tmp_path, "quick", values, run="large_scale", studies=study)
+    (note,) = peeler_tables.comparison_table(results, PUBLISHED, 2).notes
+    # Student's t for 2 degrees of freedom is 4.30, and the differences have a standard deviation of 1.
+    assert "is above Basic (+5.0 ± 2.5); it is not above Softmax (-5.0 ± 2.5)." in note
+    assert (
+        "By distance, PEELER's AUROC is not above Softmax (-50.0 ± 0.0), Basic (+0.0 ± 0.0)."
+        in note
     )

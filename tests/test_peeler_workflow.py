@@ -1,0 +1,138 @@
+"""PEELER's four studies through the real workflow, on as few runs as cover every stage."""
+
+import csv
+import re
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from project import PACKAGE, Project, jobs_in, trained_in
+
+CONFIG = """
+name: test
+scale: test
+run: [large_scale, few_shot, ablations, discovery]
+seeds: 1
+benchmarks:
+  digits_convnet: {steps: 20, generator_epochs: 1, generated_images: 20, search_steps: 2, fine_tuning_epochs: 1}
+  pairs_5w1s: {steps: 60, test_episodes: 20, generator_epochs: 1, search_steps: 2}
+studies:
+  large_scale: {benchmarks: digits_convnet, variants: [softmax, openmax, counterfactual, peeler]}
+  few_shot: {benchmarks: pairs_5w1s, variants: [gaussian_openmax, gaussian_counterfactual, gaussian]}
+  ablations: {benchmarks: pairs_5w1s, variants: gaussian, sweep: [{unseen_classes: [2, 5]}, {test_unseen_classes: [2, 5]}]}
+  discovery: {benchmarks: [digit_videos, xjtu_stevens]}
+"""
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    project = Project.checkout(tmp_path_factory.mktemp("built"))
+    (project.folder / "presets/test.yaml").write_text(CONFIG)
+    project.output = project.snakemake()
+    return project
+
+
+@pytest.fixture
+def project(built, tmp_path):
+    return built.copy_to(tmp_path / "moved")
+
+
+def table(project, name):
+    with (project.folder / f"results/test/tables/{name}.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+def test_rows_share_their_runs_and_a_second_call_does_nothing(built):
+    assert jobs_in(built.output)["train"] == 8
+    assert built.would_run() == {}
+
+
+def test_few_shot_values_follow_from_the_stored_episodes_which_all_rows_share(built):
+    rows = [
+        row
+        for row in built.metrics()
+        if row["study"] == "few_shot" and (row["score"], row["metric"]) == ("max_logit", "auroc")
+    ]
+    stored = [np.load(built.folder / "results" / row["source"] / "episodes.npz") for row in rows]
+    assert len({row["source"] for row in rows}) == 2
+    for row, episodes in zip(rows, stored, strict=True):
+        assert episodes["test_distances"].shape == (20, 50, 5)
+        pairs = zip(
+            episodes["test_labels"] == -1, episodes["test_distances"].min(axis=2), strict=True
+        )
+        assert float(row["value"]) == pytest.approx(
+            np.mean([roc_auc_score(*pair) for pair in pairs])
+        )
+        np.testing.assert_array_equal(
+            episodes["test_query_indices"], stored[0]["test_query_indices"]
+        )
+
+
+def test_each_row_of_table_2_shows_its_own_score(built):
+    values = {
+        (row["variant"], row["score"]): 100 * float(row["value"])
+        for row in built.metrics()
+        if row["metric"] == "auroc"
+    }
+    shown = {(row["Model"], row["column"]): row["value"] for row in table(built, "peeler-table-2")}
+    for title, variant, score in [
+        ("Softmax", "softmax", "max_softmax"),
+        ("OpenMax", "openmax", "openmax"),
+        ("Counterfactual", "counterfactual", "counterfactual"),
+        ("PEELER", "peeler", "max_softmax"),
+    ]:
+        assert float(shown[title, "AUROC (%) ↑"]) == pytest.approx(values[variant, score])
+    assert float(shown["PEELER", "AUROC (%), second score ↑"]) == pytest.approx(
+        values["peeler", "max_logit"]
+    )
+
+
+def test_discovery_beats_accepting_every_frame_and_says_what_to_supply(built):
+    average = {
+        row["column"]: float(row["value"])
+        for row in table(built, "peeler-table-5")
+        if row["Category"] == "Average"
+    }
+    assert average["PEELER, 3 annotated"] < 0.8 * average["Frames without the object"]
+    assert "Set datasets.xjtu_stevens.path to a folder" in built.page()
+    assert "Digit sequences (constructed)" in built.page()
+
+
+@pytest.mark.parametrize("name", ["figure-1", "figure-2", "figure-3", "generated"])
+def test_the_page_draws_peelers_figures(built, name):
+    article = re.search(f'<article id="peeler-{name}">.*?</article>', built.page(), re.DOTALL)[0]
+    assert "data:image/png" in article
+
+
+@pytest.mark.parametrize(
+    ("module", "methods"),
+    [
+        ("training/methods/autoencoder", ["autoencoder", "autoencoder", "counterfactual"]),
+        ("training/methods/large_scale", ["large_scale"]),
+        ("training/methods/few_shot_released", []),
+        ("few_shot/counterfactual", []),
+    ],
+)
+def test_edited_code_trains_the_runs_that_use_it_and_their_children(project, module, methods):
+    with (project.folder / f"{PACKAGE}/{module}.py").open("a") as file:
+        file.write("EDITED = True\n")
+    assert (
+        sorted(name.split("-")[2] for name in trained_in(project.snakemake("--dry-run"))) == methods
+    )
+
+
+def test_openmaxs_setting_neither_trains_nor_extracts(project):
+    assert project.would_run("--config", "defaults={openmax_tail: 30}") == {
+        "metrics": 2,
+        "report": 1,
+    }
+
+
+def test_an_episode_that_cannot_be_filled_stops_the_workflow_before_training(project):
+    arguments = ("--config", "run=few_shot", "benchmarks={pairs_5w1s: {shots: 19}}")
+    output = project.snakemake(*arguments, succeeds=False)
+    assert re.search(
+        r"an episode needs 24 images of a class, but the validation class '\d\d' has 20", output
+    )
+    assert trained_in(output) == []

@@ -374,10 +374,10 @@ studies:
     benchmarks:
       paper:
         - cifar_convnet
-        - {name: cifar_resnet, variants: &resnet_rows [softmax, openmax, confidence, basic, gaussian, peeler]}
-        - {name: mini_resnet, variants: *resnet_rows, seeds: 3}
+        - {name: cifar_resnet, without: [g_openmax, counterfactual]}
+        - {name: mini_resnet, without: [g_openmax, counterfactual], seeds: 3}
       quick: [cifar_resnet_quick]
-      default: [digits_convnet, {name: digits_resnet, variants: *resnet_rows}]
+      default: [digits_convnet, {name: digits_resnet, without: [g_openmax, counterfactual]}]
   few_shot:
     title: PEELER in few-shot
     variants:
@@ -389,9 +389,9 @@ studies:
       paper:
         - mini_5w1s
         - mini_5w5s
-        - {name: mini_10w1s, variants: &ten_way_rows [basic, open_loss, gaussian, peeler]}
+        - {name: mini_10w1s, without: [gaussian_openmax, gaussian_counterfactual]}
       quick: [cifar_5w1s_quick]
-      default: [pairs_5w1s, pairs_5w5s, {name: pairs_10w1s, variants: *ten_way_rows}]
+      default: [pairs_5w1s, pairs_5w5s, {name: pairs_10w1s, without: [gaussian_openmax, gaussian_counterfactual]}]
   ablations:
     title: PEELER's ablations
     variants: [gaussian, peeler]

@@ -49,6 +49,22 @@ def study(**fields):
             "the task discovery needs videos",
         ),
         ({"variants": {"both": {"combine": "softmax,peeler"}}}, "its parts disagree on method"),
+        (
+            study(variants="peeler", settings={"scores": "openmax"}),
+            "scores: OpenMax shrinks logits toward 0",
+        ),
+        (
+            study(
+                benchmarks="pairs_5w1s",
+                settings={"protocol": "released"},
+                sweep={"jitter": [0, 0.3]},
+            ),
+            "sweep.jitter: the protocol released has its own",
+        ),
+        (
+            study(sweep={"unseen_classes": [2, "auto"]}),
+            "sweep.unseen_classes: expected a whole number",
+        ),
         ({"devcie": "cpu"}, "devcie: unknown key. Did you mean device?"),
         (
             {"epochs": 3},
@@ -185,6 +201,27 @@ def test_a_new_benchmark_gets_the_papers_settings():
     )
     assert settings["optimizer"] == {"name": "sgd", "learning_rate": 0.1, "momentum": 0.9}
     assert settings["regularizers"] == {}
+
+
+def test_later_epochs_replace_earlier_steps():
+    runs = planned_jobs(
+        load_config(**study(benchmarks="digits_resnet", seeds=1, sweep={"epochs": [1, 2]})), "train"
+    )
+    assert [(run.settings["epochs"], run.settings.get("steps")) for run in runs.values()] == [
+        (1, None),
+        (2, None),
+    ]
+
+
+def test_a_studys_variants_reach_every_benchmark():
+    cells = expand(
+        load_config(run="large_scale", studies={"large_scale": {"variants": "g_openmax,l2"}})
+    )
+    assert [(cell.benchmark, cell.variant) for cell in cells] == [
+        ("digits_convnet", "g_openmax"),
+        ("digits_convnet", "l2"),
+        ("digits_resnet", "l2"),
+    ]
 
 
 def test_a_sweep_of_two_settings_takes_every_pair():

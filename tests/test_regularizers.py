@@ -107,6 +107,17 @@ def test_with_adam_the_decay_is_a_penalty_in_the_loss(digits):
     torch.testing.assert_close(weight, before - 1e-3 * before.sign(), atol=1e-6, rtol=0)
 
 
+@pytest.mark.parametrize("norm_scales", [True, False])
+def test_ssw_covers_what_l2_decays_also_in_a_run_without_l2(digits, tmp_path, norm_scales):
+    base, l2 = (method_for(digits, name, decay_norm_scales=norm_scales) for name in ("base", "l2"))
+    save_model(base.network, base.settings, base.run.inputs, tmp_path)
+    decayed = l2.updater.optimizer.param_groups[0]["params"]
+    assert any(weight.ndim == 1 for weight in decayed) == norm_scales
+    assert weight_summary(tmp_path, norm_scales)[0] == pytest.approx(
+        sum(weight.square().sum().item() for weight in decayed)
+    )
+
+
 def test_ssw_sums_the_squares_of_all_parameters_but_biases(digits, tmp_path):
     method = method_for(digits, "base")
     biases = 6 + sum(
@@ -115,5 +126,5 @@ def test_ssw_sums_the_squares_of_all_parameters_but_biases(digits, tmp_path):
     for parameter in method.network.parameters():
         parameter.data.fill_(-0.5)
     save_model(method.network, method.settings, method.run.inputs, tmp_path)
-    ssw, parameters = weight_summary(tmp_path)
+    ssw, parameters = weight_summary(tmp_path, norm_scales=True)
     assert ssw == 0.25 * (parameters - biases)

@@ -59,18 +59,21 @@ def test_at_paper_scale_every_published_value_has_a_cell(tmp_path, number, count
     assert sum(entry.published is not None for row in table.rows for entry in row) == count
 
 
-def test_the_search_chooses_on_validation_data(tmp_path):
+def test_the_search_chooses_for_each_recipe_on_validation_data(tmp_path):
     def values(cell):
-        decay = cell.settings["weight_decay"]
+        decay, best = cell.settings["weight_decay"], {"l2": 1e-4, "cm": 1e-3}[cell.variant]
         return [
-            ("val", "", "accuracy", float(decay == 1e-4)),
+            ("val", "", "accuracy", float(decay == best)),
             ("test", "", "accuracy", float(decay == 1e-6)),
         ]
 
-    exhibit = regularization_tables.l2_search_table(
-        planned_results(tmp_path, "paper", values, run="l2_search")
+    results = planned_results(
+        tmp_path, "paper", values, run="l2_search", studies={"l2_search": {"variants": "l2,cm"}}
     )
-    assert exhibit.notes == ["On CI 10+, validation accuracy chooses λ = 0.0001 (λN = 1100)."]
+    assert regularization_tables.l2_search_table(results).notes == [
+        "For L2 on CI 10+, validation accuracy chooses λ = 0.0001 (λN = 1100).",
+        "For CM on CI 10+, validation accuracy chooses λ = 0.001 (λN = 11000).",
+    ]
 
 
 def test_a_users_text_stays_text_in_csv_and_latex():
@@ -109,3 +112,25 @@ def test_the_report_says_whom_peeler_does_not_beat(tmp_path):
         "By distance, PEELER's AUROC is not above Softmax (-50.0 ± 0.0), Basic (+0.0 ± 0.0)."
         in note
     )
+
+
+def test_each_row_is_compared_under_its_own_score(tmp_path):
+    def values(cell):
+        return [("test", cell.score, "auroc", {"prototype": 0.6, "max_softmax": 0.7}[cell.score])]
+
+    overrides = {
+        "studies": {"large_scale": {"variants": "softmax,peeler"}},
+        "variants": {"peeler": {"score": "prototype"}},
+    }
+    results = planned_results(tmp_path, "quick", values, run="large_scale", seeds=1, **overrides)
+    (note,) = peeler_tables.comparison_table(results, PUBLISHED, 2).notes
+    assert note.endswith("is not above Softmax (-10.0). One seed gives no interval.")
+
+
+def test_a_swept_setting_has_no_published_value(tmp_path):
+    study = {"few_shot": {"sweep": {"shots": [1, 5]}}}
+    results = planned_results(tmp_path, "paper", lambda cell: [], run="few_shot", studies=study)
+    table = peeler_tables.comparison_table(
+        results, Published(ROOT / "report/published.csv", "peeler"), 3
+    ).table
+    assert {entry.published for row in table.rows for entry in row} == {None}

@@ -225,6 +225,11 @@ def test_forceall_on_a_cleared_cache_keeps_every_model(project):
     assert project.models() == models
 
 
+def test_deleted_figures_are_drawn_again(project):
+    shutil.rmtree(project.folder / "results/test/figures")
+    assert project.would_run() == {"report": 1}
+
+
 def test_a_forced_early_job_does_not_hide_new_work(project):
     assert project.would_run("--forcerun", "prepare", "--config", "seeds=2")["report"] == 1
 

@@ -11,17 +11,14 @@ from torch import nn
 
 from osrflow import files, parts
 from osrflow.models.encoder import Inputs
-from osrflow.models.weights import weights
 
 
 def save_model(network: nn.Module, settings: files.Settings, inputs: Inputs, run: Path) -> None:
-    norm_scales = settings["regularizers"].get("l2", {}).get("norm_scales", True)
     description = {
         "format": files.FORMAT_VERSION,
         "settings": settings,
         "inputs": asdict(inputs),
-        "weights": list(weights(network, norm_scales)),
-        "parameters": sum(parameter.numel() for parameter in network.parameters()),
+        "parameters": [name for name, _ in network.named_parameters()],
     }
     tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
     with files.atomic(run / files.MODEL) as partial, partial.open("wb") as file:

@@ -52,6 +52,21 @@ def check_combination(cell: Cell, data: Format) -> None:
             "learn; use method: counterfactual",
         ),
         (
+            "score" if score.startswith("openmax") else "scores",
+            (task, method) == ("classes", "peeler")
+            and any(name.startswith("openmax") for name in (score, *settings["scores"])),
+            "OpenMax shrinks logits toward 0, which would raise PEELER's negated distances",
+        ),
+        *(
+            (
+                setting,
+                settings["protocol"] == "released"
+                and cell.origins[setting].startswith(("variants", "studies")),
+                "the protocol released has its own backbone and augmentation",
+            )
+            for setting in ("backbone", "stem", "pad", "jitter")
+        ),
+        (
             "test_open_queries",
             task == "few_shot" and settings["test_open_queries"] < settings["test_unseen_classes"],
             f"each of the {settings['test_unseen_classes']} unseen classes needs a query",

@@ -86,7 +86,7 @@ def _check_study_references(config: Settings) -> dict[str, set[str]]:
         entries = [entry for listed in study["benchmarks"].values() for entry in listed]
         variant_lists = [
             *study["variants"].values(),
-            *(entry.get("variants", []) for entry in entries),
+            *(entry.get(field, []) for entry in entries for field in ("variants", "without")),
         ]
         listed = {
             "benchmarks": [entry["name"] for entry in entries],

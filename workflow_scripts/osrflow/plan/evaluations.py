@@ -63,9 +63,8 @@ def metric_settings(cell: Cell) -> Settings:
     scores = {"scores": {name: own.get(name, {}) for name in _scores(cell)}}
     if settings["task"] == "few_shot":
         return scores
-    return scores | {
-        "overlap": {"distance": settings["overlap_distance"], "bins": settings["overlap_bins"]}
-    }
+    overlap = {"distance": settings["overlap_distance"], "bins": settings["overlap_bins"]}
+    return scores | {"overlap": overlap} | cell.pick("decay_norm_scales")
 
 
 def data_needs(cell: Cell, training: Settings) -> list[Settings]:

@@ -121,7 +121,8 @@ class Plan:
         return list(map(str, paths))
 
     def targets(self) -> list[str]:
-        own = [self.output(self.report), self.report_folder / "metrics.csv", self.stamp]
+        names = (self.report.output, "metrics.csv", "tables", "figures", self.stamp.name)
+        own = [self.report_folder / name for name in names]
         return list(map(str, own + [self.output(job) for job in self.report.inputs.values()]))
 
     def threads(self) -> int:

@@ -136,15 +136,20 @@ SETTINGS: dict[str, Check] = {
     "overlap_bins": auto_or(integer(1, 10**6)),
 }
 
-_entry_fields = table({"name": name, "seeds": _seeds, "variants": list_of(name)}, required=["name"])
+_entry_fields = table(
+    {"name": name, "seeds": _seeds, "variants": list_of(name), "without": list_of(name)},
+    required=["name"],
+)
 
 
 def _study_benchmark(value: Any, key: str) -> dict[str, Any]:
     return _entry_fields(value if isinstance(value, Mapping) else {"name": value}, key)
 
 
+# PEELER's Figure 3 has the unseen classes on a numeric axis.
+_SWEPT = SETTINGS | {"unseen_classes": _count}
 _sweep = table(
-    {key: _per_scale(list_of(check, may_be_empty=True)) for key, check in SETTINGS.items()}
+    {key: _per_scale(list_of(check, may_be_empty=True)) for key, check in _SWEPT.items()}
 )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import filterfalse, product
 from typing import Any
 
 from osrflow.errors import UserError
@@ -52,6 +52,8 @@ def expand(config: Settings) -> list[Cell]:
             cells.append(cell)
             if len(cells) > MOST_CELLS:
                 raise UserError(f"studies.{name}: one report holds at most {MOST_CELLS:,} results.")
+    if not cells:
+        raise UserError("run: these studies leave no variant to run.")
     return cells
 
 
@@ -76,9 +78,8 @@ def _expand_study(config: Settings, name: str) -> Iterator[Cell]:
         raise UserError(f"{key}.benchmarks: a benchmark is listed twice.")
     for entry in entries:
         benchmark, seeds = entry["name"], config["seeds"] or entry.get("seeds") or study_seeds
-        for variant in entry.get("variants") or _at_scale(
-            study["variants"], scale, f"{key}.variants"
-        ):
+        variants = entry.get("variants") or _at_scale(study["variants"], scale, f"{key}.variants")
+        for variant in filterfalse(entry.get("without", []).__contains__, variants):
             for condition, swept in _conditions(study.get("sweep", [{}]), scale, f"{key}.sweep"):
                 layers = {
                     "defaults": config["defaults"],
@@ -98,6 +99,8 @@ def _expand_study(config: Settings, name: str) -> Iterator[Cell]:
 def _merge(layers: dict[str, Settings]) -> tuple[Settings, dict[str, str]]:
     settings, origins = {}, {}
     for origin, layer in layers.items():
+        if "epochs" in layer:
+            settings["steps"] = None  # or an earlier layer's steps would silently win
         for setting in filter(layer.__contains__, SETTINGS):
             settings[setting], origins[setting] = layer[setting], f"{origin}.{setting}"
     return settings, origins

@@ -160,6 +160,6 @@ def ablation_figure(results: Results) -> Exhibit:
     return Exhibit(name, name, figure=figure, notes=why_not_run("ablations", cells))
 
 
-def _place(cell: Result) -> float | str:
+def _place(cell: Result) -> float:
     ((setting, value),) = cell.swept.items()
     return value / cell.settings["test_unseen_classes"] if setting == "test_open_queries" else value

@@ -92,6 +92,8 @@ def _entry(
 def _row_entries(seeds: list[Result], printed: dict[str, str | None]) -> list[Entry]:
     if not seeds:
         return [Entry("–")] * 3
+    if seeds[0].swept.keys() - {"protocol"}:
+        printed = dict.fromkeys(printed)  # the paper has no value for a swept setting
     second = _second_score(seeds[0])
     return [
         _entry(seeds, ACCURACY, printed["accuracy"]),
@@ -160,11 +162,14 @@ def _findings(results: Results, cells: list[Result], subject: str) -> list[str]:
     sentences, second = [], _second_score(ours[0])
     for by_second in (False, True)[: 2 if second else 1]:
         score = second[0] if by_second and second else ours[0].score
-        mine = {cell.seed: cell.value(auroc_by(score)) or 0 for cell in ours}
+        mine = dict(
+            zip((cell.seed for cell in ours), summarise(ours, auroc_by(score)).values, strict=True)
+        )
         sides: dict[str, list[str]] = {"above": [], "not above": []}
         for variant, seeds in variants.items():
-            theirs = score if _second_score(seeds[0]) == second else seeds[0].score
-            gaps = [mine[cell.seed] - (cell.value(auroc_by(theirs)) or 0) for cell in seeds]
+            shared = by_second and _second_score(seeds[0]) == second
+            theirs = summarise(seeds, auroc_by(score if shared else seeds[0].score)).values
+            gaps = [mine[cell.seed] - value for cell, value in zip(seeds, theirs, strict=True)]
             mean, margin = statistics.fmean(gaps), seed_margin(gaps)
             size = f"{mean:+.1f}" + ("" if margin is None else f" ± {margin:.1f}")
             sides["above" if mean > 0 else "not above"].append(

@@ -122,7 +122,8 @@ def l2_search_table(results: Results) -> Exhibit:
     cells, name = results.of_study("l2_search"), "regularization-l2-search"
     rows, notes = [], why_not_run("l2_search", cells)
     for benchmark, members in by_benchmark(finished(cells)).items():
-        title, scores = results.benchmark_title(benchmark), {}
+        title = results.benchmark_title(benchmark)
+        scores: dict[str, dict[str, float]] = {}
         for series, seeds in by_series(members).items():
             decay = _weight_decay(seeds[0])
             product = decay * seeds[0].summary["parameters"]
@@ -131,10 +132,14 @@ def l2_search_table(results: Results) -> Exhibit:
             ]
             labels = [Entry(title), Entry(results.series_title(*series))]
             rows.append([*labels, Entry(f"{decay:.3g}"), Entry(f"{product:.5g}"), *measured])
-            scores[f"λ = {decay:.3g} (λN = {product:.5g})"] = round(measured[0].mean or 0, 9)
-        best = [choice for choice, score in scores.items() if score == max(scores.values())]
-        verdict = "chooses" if len(best) == 1 else "cannot choose between"
-        notes.append(f"On {title}, validation accuracy {verdict} {' and '.join(best)}.")
+            others = f", {series[1]}" if seeds[0].swept.keys() - {"weight_decay"} else ""
+            choice = f"λ = {decay:.3g} (λN = {product:.5g}{others})"
+            scores.setdefault(series[0], {})[choice] = round(measured[0].mean or 0, 9)
+        for variant, choices in scores.items():
+            best = [choice for choice, score in choices.items() if score == max(choices.values())]
+            verdict = "chooses" if len(best) == 1 else "cannot choose between"
+            subject = f"For {results.series_title(variant)} on {title}"
+            notes.append(f"{subject}, validation accuracy {verdict} {' and '.join(best)}.")
     header = [
         "Benchmark",
         "Recipe",

@@ -21,7 +21,7 @@ def main(stage: Stage) -> None:
         known.features, known.labels, unknown.features, centres, **stage.settings["overlap"]
     )
     overlaps = [pair.overlap for pair in histograms]
-    ssw, parameters = weight_summary(stage.inputs["run"])
+    ssw, parameters = weight_summary(stage.inputs["run"], stage.settings["decay_norm_scales"])
     values = [
         ("val", "", "accuracy", accuracy(val.logits, val.labels)),
         ("test", "", "accuracy", accuracy(known.logits, known.labels)),

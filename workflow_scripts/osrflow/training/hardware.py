@@ -1,12 +1,12 @@
 """Chooses the device and the precision. Neither is part of a run's name."""
 
+import os
 import platform
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from getpass import getuser
 from pathlib import Path
 
 import torch
@@ -47,7 +47,9 @@ def free_gpu(lock_names: list[str], folder: Path) -> Iterator[int]:
     while True:
         for index, name in enumerate(lock_names):
             try:
-                held = FileLock(folder / f"osrflow-{getuser()}-{name}.lock").acquire(blocking=False)
+                held = FileLock(folder / f"osrflow-{os.getuid()}-{name}.lock").acquire(
+                    blocking=False
+                )
             except Timeout:
                 continue
             with held:

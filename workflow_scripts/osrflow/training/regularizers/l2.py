@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from torch import nn
 
 from osrflow.files import Settings
-from osrflow.models.weights import weights
 from osrflow.training.regularizer import ParameterGroups, Regularizer
 
 
@@ -20,7 +19,11 @@ class L2(Regularizer):
 
     def parameter_groups(self, network: nn.Module, groups: ParameterGroups) -> ParameterGroups:
         decay = self.weight_decay or self.constant / sum(p.numel() for p in network.parameters())
-        decayed = set(weights(network, self.norm_scales).values())
+        decayed = {
+            parameter
+            for name, parameter in network.named_parameters()
+            if not name.endswith("bias") and (self.norm_scales or parameter.ndim > 1)
+        }
         return [
             group | {"params": chosen, "weight_decay": decay if decays else 0.0}
             for group in groups

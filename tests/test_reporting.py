@@ -92,7 +92,10 @@ def test_a_users_text_stays_text_in_csv_and_latex():
 def test_at_paper_scale_every_row_of_peelers_tables_has_its_published_values(
     tmp_path, number, count
 ):
-    results = planned_results(tmp_path, "paper", lambda cell: [], run=["large_scale", "few_shot"])
+    def values(cell):
+        return [("test", score, "auroc", 0.5) for score in (cell.score, "max_logit")]
+
+    results = planned_results(tmp_path, "paper", values, run=["large_scale", "few_shot"])
     published = Published(ROOT / "report/published.csv", "peeler")
     table = peeler_tables.comparison_table(results, published, number).table
     assert sum(entry.published is not None for row in table.rows for entry in row) == count

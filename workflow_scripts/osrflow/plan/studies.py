@@ -97,7 +97,8 @@ def _expand_study(config: Settings, name: str) -> Iterator[Cell]:
 
 
 def _merge(layers: dict[str, Settings]) -> tuple[Settings, dict[str, str]]:
-    settings, origins = {}, {}
+    settings: Settings = {}
+    origins = {}
     for origin, layer in layers.items():
         if "epochs" in layer:
             settings["steps"] = None  # or an earlier layer's steps would silently win

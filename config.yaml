@@ -5,11 +5,13 @@ name: demo    # the report goes to <storage.results>/<name>/
 scale: demo   # which of each study's lists applies: demo, test, quick or paper
 run: [regularizers, stacked, adam, depth, l2_search, large_scale, few_shot, ablations, discovery]
 seeds: null   # a count or a list here replaces every study's seeds
+only_finished: false  # true trains nothing, and reports the runs that have finished
 
 # The machine. Changing these retrains nothing.
 device: auto      # auto, cpu or cuda. auto takes a GPU if there is one, and at paper scale insists
 precision: auto   # auto is the fastest that the hardware has natively; or float32
 threads: auto     # CPU threads for each run
+checkpoint_minutes: 5   # the most training that a killed job loses
 
 storage:
   data: data        # downloaded archives

@@ -248,6 +248,19 @@ def test_a_job_reads_its_frozen_spec_and_refuses_a_newer_format(project):
     assert "Upgrade osrflow" in project.snakemake(succeeds=False)
 
 
+def test_a_diverged_run_is_not_retried_and_a_partial_report_marks_the_gaps(project):
+    config = ("--config", "run=regularizers", "variants={ls: {learning_rate: 1e30}}")
+    assert "diverged: the loss is not finite at step" in project.snakemake(*config, succeeds=False)
+    assert "To try again as it is, delete" in project.snakemake(*config, succeeds=False)
+
+    assert jobs_in(project.snakemake(*config, "seeds=2", "only_finished=true")) == {"report": 1}
+    assert {(row["variant"], row["seed"]) for row in project.metrics()} == {
+        (name, "0") for name in ("base", "l2", "mu", "cm")
+    }
+    assert "n = 1, 1 not run" in project.page()
+    assert "diverged: the loss is not finite" in project.page()
+
+
 def test_a_bad_config_stops_with_one_line_and_no_traceback(project):
     output = project.snakemake("--config", "variants={ls: {label_smothing: 0.2}}", succeeds=False)
     assert output.splitlines()[-1] == (

@@ -3,3 +3,10 @@
 
 class UserError(Exception):
     """A problem with the config, the data or the machine. The message says what to change."""
+
+
+class Diverged(UserError):
+    """Training again with the same settings would end the same way."""
+
+    def __init__(self, run: str, symptom: str) -> None:
+        super().__init__(f"{run} diverged: {symptom}. Try a lower learning_rate.")

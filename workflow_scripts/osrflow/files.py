@@ -12,11 +12,14 @@ from osrflow.errors import UserError
 FORMAT_VERSION = 1
 
 SPEC = "spec.json"
+PARTIAL_PREFIX = ".partial-"
 DONE = ".done"
 DATASET = "dataset.json"
 SPLIT = "split.npz"
 CHECKED = ".checked"
 MODEL = "model.safetensors"
+CHECKPOINTS = "checkpoint*.pt"
+FAILURE = "diverged.txt"
 TRAINING_RECORD = "training.json"
 SAMPLES = "samples.npy"
 FEATURES = "features.npz"
@@ -32,7 +35,7 @@ Settings = dict[str, Any]
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a temporary path that becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+    partial = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex}{path.suffix}")
     try:
         yield partial
         partial.replace(path)

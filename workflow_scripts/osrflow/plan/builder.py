@@ -16,7 +16,7 @@ _SHORT_NAMES = {"label_smoothing": "ls", "mixup": "mu", "cutmix": "cm"}
 
 class Builder:
     def __init__(self, config: Settings, code: Code, storage: dict[str, Path]) -> None:
-        self.config, self.jobs = config, Jobs(code)
+        self.config, self.storage, self.jobs = config, storage, Jobs(code)
         self.datasets = Datasets(config["datasets"], self.jobs, storage)
 
     def _data_name(self, cell: Cell) -> str:

@@ -19,6 +19,7 @@ NEUTRAL_MODULES = frozenset(
         "parts",
         "data.checksums",
         "stages.entry",
+        "training.checkpoints",
         "training.hardware",
         "training.progress",
     )

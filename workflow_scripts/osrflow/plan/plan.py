@@ -166,4 +166,6 @@ class Plan:
             if device == "auto" and self.config["scale"] == "paper":
                 device = "cuda"
             words += [f"--device={device}", f"--precision={self.config['precision']}"]
+        if job.stage == "train":
+            words.append(f"--checkpoint-minutes={self.config['checkpoint_minutes']}")
         return shlex.join(words)

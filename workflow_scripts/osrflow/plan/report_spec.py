@@ -1,5 +1,8 @@
 """All that the report needs to know of the config, and where each cell's results lie."""
 
+from dataclasses import replace
+
+from osrflow import files
 from osrflow.files import Settings
 from osrflow.plan.builder import Builder, trained_runs
 from osrflow.plan.datasets import Datasets
@@ -14,7 +17,10 @@ def plan_report(builder: Builder) -> tuple[Settings, dict[str, Job]]:
     inputs: dict[str, Job] = {}
     cells, entries, illustrated = expand(config), [], set()
     for cell in cells:
-        entry = _describe_cell(cell) | {"waits_for": datasets.waits_for(cell)}
+        waits_for = datasets.waits_for(cell)
+        if config["only_finished"] and not waits_for:
+            waits_for = _unfinished(builder, cell)
+        entry = _describe_cell(cell) | {"waits_for": waits_for}
         if not entry["waits_for"]:
             metrics = builder.metrics(cell)
             jobs = {"metrics": metrics} | metrics.inputs | trained_runs(metrics.inputs["features"])
@@ -42,6 +48,19 @@ def plan_report(builder: Builder) -> tuple[Settings, dict[str, Job]]:
         },
     }
     return settings, inputs
+
+
+def _unfinished(builder: Builder, cell: Cell) -> str | None:
+    """Why a cell has no result yet. A cross-validation has none until all its folds have."""
+    folds = [None] if cell.fold is None else range(cell.settings["folds"])
+    for fold in folds:
+        for run in trained_runs(builder.outputs(replace(cell, fold=fold))).values():
+            folder = builder.storage["results"] / run.folder
+            if (folder / files.FAILURE).exists():
+                return (folder / files.FAILURE).read_text().removesuffix(".")
+            if not (folder / files.MODEL).exists():
+                return "some runs have not finished"
+    return None
 
 
 def _describe_cell(cell: Cell) -> Settings:

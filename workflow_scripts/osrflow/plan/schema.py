@@ -183,6 +183,8 @@ _TOP = {
     "device": choice("auto", "cpu", "cuda"),
     "precision": choice("auto", "float32"),
     "threads": auto_or(integer(1, 1024)),
+    "checkpoint_minutes": _positive,
+    "only_finished": boolean,
     "storage": table(
         dict.fromkeys(("data", "results", "cache"), _folder), ["data", "results", "cache"]
     ),

@@ -40,10 +40,10 @@ def summarise(results: list[Result], measure: Measure, published: str | None = N
         statistics.fmean(fold.value(measure) or 0 for fold in folds)
         for folds in group(measured, lambda result: result.seed).values()
     )
-    waiting = any(result.waits_for for result in results)
-    return Entry(
-        "" if values else "not run" if waiting else "–", values, measure.decimals, published
-    )
+    missing = len({result.seed for result in results if result.waits_for})
+    if not values:
+        return Entry("not run" if missing else "–", published=published)
+    return Entry("", values, measure.decimals, published, f"{missing} not run" if missing else "")
 
 
 @dataclass(frozen=True)

@@ -85,8 +85,9 @@ def _entry(
     seeds: list[Result], measure: Measure, published: str | None = None, detail: str = ""
 ) -> Entry:
     margin = summarise(seeds, replace(measure, metric=f"{measure.metric}_margin")).mean
-    details = [detail, "" if margin is None else f"episodes ± {margin:.2f}"]
-    return replace(summarise(seeds, measure, published), detail=", ".join(filter(None, details)))
+    entry = summarise(seeds, measure, published)
+    details = [entry.detail, detail, "" if margin is None else f"episodes ± {margin:.2f}"]
+    return replace(entry, detail=", ".join(filter(None, details)))
 
 
 def _row_entries(seeds: list[Result], printed: dict[str, str | None]) -> list[Entry]:
@@ -156,7 +157,13 @@ def comparison_table(results: Results, published: Published, number: int) -> Exh
 
 def _findings(results: Results, cells: list[Result], subject: str) -> list[str]:
     """Which rows PEELER's AUROC is above, by differences paired within each seed."""
-    variants = group(cells, lambda cell: cell.variant)
+    everyone = {cell.variant for cell in cells}
+    complete = [
+        seeds
+        for seeds in group(cells, lambda cell: cell.seed).values()
+        if len(seeds) == len(everyone)
+    ]
+    variants = group((cell for seeds in complete for cell in seeds), lambda cell: cell.variant)
     if not (ours := variants.pop("peeler", None)) or not variants:
         return []
     sentences, second = [], _second_score(ours[0])

@@ -138,6 +138,12 @@ def l2_search_table(results: Results) -> Exhibit:
         for variant, choices in scores.items():
             best = [choice for choice, score in choices.items() if score == max(choices.values())]
             verdict = "chooses" if len(best) == 1 else "cannot choose between"
+            if any(
+                cell.waits_for
+                for cell in cells
+                if (cell.benchmark, cell.variant) == (benchmark, variant)
+            ):
+                continue  # a choice among some of the values would mislead
             subject = f"For {results.series_title(variant)} on {title}"
             notes.append(f"{subject}, validation accuracy {verdict} {' and '.join(best)}.")
     header = [

@@ -20,6 +20,7 @@ class Stage:
     device: str = "auto"
     precision: str = "auto"
     threads: int = 1
+    checkpoint_minutes: float = 5
 
     @property
     def folder(self) -> Path:
@@ -52,6 +53,7 @@ def run_stage(work: Callable[[Stage], None]) -> None:
     parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
     parser.add_argument("--precision", choices=["auto", "float32"], default="auto")
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--checkpoint-minutes", type=float, default=Stage.checkpoint_minutes)
     try:
         work(Stage(**vars(parser.parse_args())))
     except UserError as error:

@@ -7,22 +7,33 @@ from pathlib import Path
 from filelock import FileLock
 
 from osrflow import files
+from osrflow.errors import Diverged, UserError
 from osrflow.stages.entry import Stage, run_stage
 
 
 def main(stage: Stage) -> None:
-    with FileLock(stage.folder / ".lock"):
-        if (stage.folder / files.MODEL).exists():
-            print(f"{stage.folder.name} is already trained.")
+    run = stage.folder
+    with FileLock(run / ".lock"):
+        if (run / files.MODEL).exists():
+            print(f"{run.name} is already trained.")
+        elif (failure := run / files.FAILURE).exists():
+            raise UserError(f"{failure.read_text()} To try again as it is, delete {failure}.")
         else:
-            _remove_results_of_deleted_model(stage.folder)
+            _remove_leftovers(run)
             _train(stage)
-    (stage.folder / files.DONE).touch()
+        # Here too, in case the job that saved the model was killed right after.
+        for path in run.glob(files.CHECKPOINTS):
+            path.unlink()
+    (run / files.DONE).touch()
 
 
-def _remove_results_of_deleted_model(run: Path) -> None:
-    for name in files.EVALUATION_FILES:
-        for path in run.glob(f"eval-*/**/{name}"):
+def _remove_leftovers(run: Path) -> None:
+    """Half-written files of a killed job, and the results of a model that was deleted."""
+    for pattern in (
+        f"{files.PARTIAL_PREFIX}*",
+        *(f"eval-*/**/{name}" for name in files.EVALUATION_FILES),
+    ):
+        for path in run.glob(pattern):
             path.unlink()
 
 
@@ -33,6 +44,7 @@ def _train(stage: Stage) -> None:
     from osrflow.data.dataset import Dataset
     from osrflow.data.split import Split
     from osrflow.models.store import save_model
+    from osrflow.training.checkpoints import Checkpoints
     from osrflow.training.hardware import claim_hardware
     from osrflow.training.loop import train
     from osrflow.training.start import start_method
@@ -41,7 +53,14 @@ def _train(stage: Stage) -> None:
     dataset, split = Dataset.load(parents.pop("dataset")), Split.load(parents.pop("split"))
     with claim_hardware(stage.device, stage.precision, stage.threads) as hardware:
         method = start_method(stage.settings, dataset, split, hardware, parents)
-        record = train(method, stage.folder.name)
+        checkpoints = Checkpoints(stage.folder, 60 * stage.checkpoint_minutes)
+        try:
+            with checkpoints.catching_signals():
+                record = train(method, stage.folder.name, checkpoints)
+        except Diverged as error:
+            files.write_text(stage.folder / files.FAILURE, str(error))
+            checkpoints.remove()
+            raise
         record["hardware"] = hardware.describe()
         record["versions"] = {"python": platform.python_version()} | {
             package: version(package) for package in ("torch", "numpy")

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -40,6 +41,7 @@ class Method(ABC):
 
     def __init__(self, run: Run, network: nn.Module) -> None:
         self.run, self.settings, self.device = run, run.settings, run.hardware.device
+        self.modules: list[nn.Module] = []
         self.network = self.place(network)
         self.augment = Augmentation(self.settings["augmentation"], run.inputs, self.device)
         self.regularizers = build_regularizers(self.settings["regularizers"])
@@ -65,7 +67,28 @@ class Method(ABC):
         predicted = [self.network(images).argmax(dim=1) for images in self.run.val.unaugmented()]
         return float(np.mean(torch.cat(predicted).cpu().numpy() == self.run.val.labels))
 
+    def state(self) -> dict[str, Any]:
+        """All that a step changes. Other random numbers follow from the position in the run."""
+        on_gpu = self.device.type == "cuda"
+        return {
+            "modules": [module.state_dict() for module in self.modules],
+            "updaters": [updater.state() for updater in self.updaters],
+            "random": torch.get_rng_state(),
+            "gpu_random": torch.cuda.get_rng_state(self.device) if on_gpu else None,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for module, saved in zip(self.modules, state["modules"], strict=True):
+            module.load_state_dict(saved)
+        for updater, saved in zip(self.updaters, state["updaters"], strict=True):
+            updater.restore(saved)
+        torch.set_rng_state(state["random"])
+        if self.device.type == "cuda" and state["gpu_random"] is not None:
+            torch.cuda.set_rng_state(state["gpu_random"], self.device)
+
     def place(self, module: nn.Module) -> nn.Module:
+        """Move a module to the device, and include it in checkpoints."""
+        self.modules.append(module)
         for encoder in module.modules():
             if isinstance(encoder, Encoder):
                 encoder.training_precision = self.run.hardware.precision

@@ -7,9 +7,10 @@ _SECONDS_BETWEEN_LINES = 5
 
 
 class Progress:
-    def __init__(self, name: str, epochs: int) -> None:
+    def __init__(self, name: str, epochs: int, earlier_seconds: float) -> None:
         self.name, self.epochs = name, epochs
-        self.started = self.epoch_started = self.printed = time.monotonic()
+        self.epoch_started = self.printed = time.monotonic()
+        self.started = self.epoch_started - earlier_seconds
 
     @property
     def seconds(self) -> float:

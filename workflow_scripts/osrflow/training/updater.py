@@ -1,5 +1,7 @@
 """A fused optimizer, with loss scaling where float16 needs it."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -29,6 +31,14 @@ class Updater:
         self.scaler = torch.amp.GradScaler(
             hardware.device.type, enabled=hardware.precision == torch.float16
         )
+
+    def state(self) -> dict[str, Any]:
+        return {"optimizer": self.optimizer.state_dict(), "scaler": self.scaler.state_dict()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.optimizer.load_state_dict(state["optimizer"])
+        if state["scaler"]:  # empty if the run began on hardware that needs none
+            self.scaler.load_state_dict(state["scaler"])
 
     def scale_rate(self, factor: float) -> None:
         for group in self.optimizer.param_groups:

@@ -1,0 +1,80 @@
+"""Saves a run's state by the clock and on a signal, and finds the newest whole state again."""
+
+import os
+import signal
+import time
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import torch
+
+from osrflow import files
+
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+
+class Checkpoints:
+    def __init__(self, run: Path, interval_seconds: float) -> None:
+        self.newest, self.older = run / "checkpoint.pt", run / "checkpoint-older.pt"
+        self.interval, self.saved_at = interval_seconds, time.monotonic()
+        self.stop_signal: int | None = None
+
+    @contextmanager
+    def catching_signals(self) -> Iterator[None]:
+        """A signal only leaves a note, since a state in mid-step is not one to save."""
+
+        def note(number: int, frame: FrameType | None) -> None:
+            self.stop_signal = number
+
+        # A signal that is ignored, as under nohup, stays so.
+        caught = [number for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+        earlier = {number: signal.signal(number, note) for number in caught}
+        try:
+            yield
+        finally:
+            for number, handler in earlier.items():
+                signal.signal(number, handler)
+
+    def due(self) -> bool:
+        return self.stop_signal is not None or time.monotonic() - self.saved_at >= self.interval
+
+    def save(self, state: dict[str, Any]) -> None:
+        """Ends the process afterwards if a signal asked for that."""
+        try:
+            with files.atomic(self.newest) as partial, partial.open("wb") as file:
+                torch.save(state, file)
+                file.flush()
+                os.fsync(file.fileno())
+                if self.newest.exists():
+                    self.newest.replace(self.older)
+        except (OSError, RuntimeError) as error:
+            # A full disk may have room again by the time the model is due.
+            print(f"{self.newest} could not be saved: {error}")
+        self.saved_at = time.monotonic()
+        if self.stop_signal is not None:
+            raise SystemExit(128 + self.stop_signal)
+
+    def load(self) -> dict[str, Any] | None:
+        for path in filter(Path.exists, (self.newest, self.older)):
+            if _is_whole(path):
+                return torch.load(path, map_location="cpu", weights_only=True)
+            print(f"{path} is damaged, and is passed over.")
+            path.unlink()
+        return None
+
+    def remove(self) -> None:
+        for path in (self.newest, self.older):
+            path.unlink(missing_ok=True)
+
+
+def _is_whole(path: Path) -> bool:
+    """torch.load does not check the archive's checksums."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except (zipfile.BadZipFile, EOFError, ValueError):
+        return False

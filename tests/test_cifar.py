@@ -148,6 +148,7 @@ studies:
         "download": 1,
         "prepare": 2,
         "split": 1,
+        "check": 1,
         "train": 1,
         "features": 1,
         "metrics": 2,

@@ -101,7 +101,7 @@ def test_comments_docstrings_and_key_order_do_nothing(project):
         "config.yaml", "{title: LS, label_smoothing: 0.1}", "{label_smoothing: 1e-1, title: LS}"
     )
     project.edit(
-        "config.yaml", "  epochs: 500\n  batch_size: 128\n", "  batch_size: 128\n  epochs: 500\n"
+        "config.yaml", "  mixup: false\n  cutmix: false\n", "  cutmix: false\n  mixup: false\n"
     )
     assert project.would_run() == {}
 

@@ -27,6 +27,10 @@ onstart:
     plan.freeze()
 
 
+onsuccess:
+    print(plan.closing_line())
+
+
 include: "rules/data.smk"
 include: "rules/split.smk"
 include: "rules/train.smk"
@@ -39,5 +43,3 @@ rule all:
     default_target: True
     input:
         plan.targets(),
-    message:
-        "The report is {input[0]}"

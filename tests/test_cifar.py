@@ -160,6 +160,7 @@ studies:
     stored = np.load(project.folder / "results" / rows[0]["source"] / "features.npz")
     assert stored["unknown_features"].shape == (200, 32)
     assert "&lt;b&gt;$x^$ &amp; 100%" in project.page("my test")
+    assert "This is the demo" not in project.page("my test")
     assert "<b>" not in project.page("my test")
 
     downloaded = project.folder / "data/cifar.tar.gz"

@@ -82,6 +82,9 @@ class Plan:
         reasons = dict.fromkeys(cell["waits_for"] for cell in self.report.settings["cells"])
         return [f"Some rows are left out: {reason}." for reason in reasons if reason]
 
+    def closing_line(self) -> str:
+        return f"The report is {self.output(self.report)}" if self.stamp.exists() else ""
+
     def freeze(self) -> None:
         """Write the code and the specs that jobs read, so that later edits cannot reach them."""
         self.code.write_snapshot(self.snapshot)

@@ -82,6 +82,12 @@ def _write_files(exhibit: Exhibit, folder: Path) -> str | None:
     return base64.b64encode(path.read_bytes()).decode()
 
 
+def _scale(results: Results) -> str:
+    """The demo's scale is also the default of a user's own study, which may be on other data."""
+    scale, datasets = results.settings["scale"], results.settings["datasets"].values()
+    return "other" if scale == "demo" and any(data["sha256"] for data in datasets) else scale
+
+
 def write_report(results: Results, folder: Path) -> None:
     for subfolder in ("tables", "figures"):
         (folder / subfolder).mkdir(parents=True, exist_ok=True)
@@ -102,7 +108,7 @@ def write_report(results: Results, folder: Path) -> None:
     )
     page = environment.get_template("report.html.j2").render(
         name=results.settings["name"],
-        scale=results.settings["scale"],
+        scale=_scale(results),
         studies=results.settings["studies"],
         run_count=len(runs(results)),
         sections=sections,

@@ -9,7 +9,7 @@ from osrflow.data.dataset import Dataset
 from osrflow.data.episode_outputs import UNSEEN, EpisodeOutputs
 from osrflow.data.episodes import Episodes, draw_episodes
 from osrflow.data.split import Split, Subset
-from osrflow.errors import UserError
+from osrflow.errors import Diverged
 from osrflow.few_shot.evaluation import Embeddings, validation_episodes
 from osrflow.models.few_shot import FewShotNetwork
 from osrflow.models.store import load_model
@@ -73,7 +73,7 @@ def main(stage: Stage) -> None:
             embeddings = Embeddings(network, images, testing=name == "test")
             outputs[name] = evaluate(embeddings, drawn)
             if not np.isfinite(outputs[name].distances).all():
-                raise UserError(f"{stage.inputs['run'].name} diverged: its outputs are not finite.")
+                raise Diverged(stage.inputs["run"].name, "its outputs are not finite")
             indices = {"support_indices": drawn.support, "query_indices": _queries(drawn)}
             fields = vars(outputs[name]) | {
                 key: subsets[name].indices[value] for key, value in indices.items()

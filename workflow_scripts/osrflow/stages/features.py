@@ -8,7 +8,7 @@ import torch
 from osrflow import files
 from osrflow.data.dataset import Dataset, Part
 from osrflow.data.split import Split, Subset
-from osrflow.errors import UserError
+from osrflow.errors import Diverged
 from osrflow.models.classifier import Classifier
 from osrflow.models.store import load_model
 from osrflow.stages.entry import Stage, run_stage
@@ -42,7 +42,7 @@ def main(stage: Stage) -> None:
         for name, (source, subset) in sources.items():
             outputs = extract(network, Images(source.images, subset, hardware.device))
             if not np.isfinite(outputs["logits"]).all():
-                raise UserError(f"{stage.inputs['run'].name} diverged: its outputs are not finite.")
+                raise Diverged(stage.inputs["run"].name, "its outputs are not finite")
             arrays |= {
                 f"{name}_{field}": value for field, value in (outputs | vars(subset)).items()
             }

@@ -7,7 +7,7 @@ import numpy as np
 from osrflow import files
 from osrflow.data.dataset import Dataset, Part
 from osrflow.data.split import Split
-from osrflow.errors import UserError
+from osrflow.errors import Diverged
 from osrflow.few_shot.evaluation import Embeddings
 from osrflow.models.few_shot import FewShotNetwork
 from osrflow.models.store import load_model
@@ -29,7 +29,7 @@ def main(stage: Stage) -> None:
             )
             features, *precisions = (part[:, 0].numpy() for part in embeddings.stored)
             if not np.isfinite([features, *precisions]).all():
-                raise UserError(f"{stage.inputs['run'].name} diverged: its outputs are not finite.")
+                raise Diverged(stage.inputs["run"].name, "its outputs are not finite")
             fields = vars(subset) | {
                 "features": features,
                 "precisions": precisions[0] if precisions else np.ones_like(features),

@@ -21,10 +21,14 @@ def main(stage: Stage) -> None:
         else:
             _remove_leftovers(run)
             _train(stage)
-        # Here too, in case the job that saved the model was killed right after.
-        for path in run.glob(files.CHECKPOINTS):
-            path.unlink()
+        # Also for a finished run, whose job may have been killed right after saving the model.
+        _remove_checkpoints(run)
     (run / files.DONE).touch()
+
+
+def _remove_checkpoints(run: Path) -> None:
+    for path in run.glob(files.CHECKPOINTS):
+        path.unlink()
 
 
 def _remove_leftovers(run: Path) -> None:
@@ -59,7 +63,7 @@ def _train(stage: Stage) -> None:
                 record = train(method, stage.folder.name, checkpoints)
         except Diverged as error:
             files.write_text(stage.folder / files.FAILURE, str(error))
-            checkpoints.remove()
+            _remove_checkpoints(stage.folder)
             raise
         record["hardware"] = hardware.describe()
         record["versions"] = {"python": platform.python_version()} | {

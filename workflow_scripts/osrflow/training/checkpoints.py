@@ -66,10 +66,6 @@ class Checkpoints:
             path.unlink()
         return None
 
-    def remove(self) -> None:
-        for path in (self.newest, self.older):
-            path.unlink(missing_ok=True)
-
 
 def _is_whole(path: Path) -> bool:
     """torch.load does not check the archive's checksums."""

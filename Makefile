@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint
+.PHONY: run test test-deployment test-slow lint
 
 # make run ARGS="--configfile presets/quick.yaml"
 run: $(VENV)/.installed
@@ -10,6 +10,13 @@ run: $(VENV)/.installed
 
 test: $(VENV)/.installed
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+# Needs conda, and root with SLURM's packages; see .ci/run.
+test-deployment: $(VENV)/.installed
+	$(BIN)/pytest -m 'deployment and not slow' $(ARGS)
+
+test-slow: $(VENV)/.installed
+	$(BIN)/pytest -m slow $(ARGS)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

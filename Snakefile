@@ -1,20 +1,25 @@
 # osrflow: open-set recognition studies, from raw images to results/<name>/report.html.
 
+import os
 import sys
 from pathlib import Path
 
 from snakemake.utils import min_version
 
-min_version("9.0")
-sys.path.insert(0, str(Path(workflow.basedir) / "workflow_scripts"))
+min_version("9.27")
 
-from osrflow.plan.startup import checked_config_file, make_plan
+# A cluster job reads this file again, and takes all else from the copy made at the start.
+root = Path(os.getenv("OSRFLOW_ROOT") if workflow.remote_exec else workflow.basedir)
+sys.path.insert(0, str(root / "workflow_scripts"))
+
+from osrflow.plan import startup
+
+for path in startup.config_files(workflow):
+
+    configfile: path
 
 
-configfile: checked_config_file(workflow)
-
-
-plan = make_plan(config, workflow)
+plan = startup.make_plan(config, workflow)
 
 
 wildcard_constraints:
@@ -24,22 +29,25 @@ wildcard_constraints:
 
 
 onstart:
-    plan.freeze()
+    startup.start(plan, workflow)
 
 
 onsuccess:
-    print(plan.closing_line())
+    print(plan.closing_words())
 
 
-include: "rules/data.smk"
-include: "rules/split.smk"
-include: "rules/train.smk"
-include: "rules/features.smk"
-include: "rules/metrics.smk"
-include: "rules/report.smk"
+include: root / "rules/data.smk"
+include: root / "rules/split.smk"
+include: root / "rules/train.smk"
+include: root / "rules/features.smk"
+include: root / "rules/metrics.smk"
+include: root / "rules/report.smk"
+include: root / "rules/targets.smk"
 
 
 rule all:
+    """The report, and all that it needs."""
     default_target: True
     input:
-        plan.targets(),
+        lambda wildcards: plan.targets(),
+    localrule: True

@@ -6,12 +6,24 @@ scale: demo   # which of each study's lists applies: demo, test, quick or paper
 run: [regularizers, stacked, adam, depth, l2_search, large_scale, few_shot, ablations, discovery]
 seeds: null   # a count or a list here replaces every study's seeds
 only_finished: false  # true trains nothing, and reports the runs that have finished
+on_code_change: ask   # when edited code would retrain over an hour of finished runs: ask (stop and
+                      # say so), retrain, or keep (the earlier code's models)
+retrain: []           # only as --config retrain=RUN: train these runs again
 
 # The machine. Changing these retrains nothing.
 device: auto      # auto, cpu or cuda. auto takes a GPU if there is one, and at paper scale insists
 precision: auto   # auto is the fastest that the hardware has natively; or float32
 threads: auto     # CPU threads for each run
 checkpoint_minutes: 5   # the most training that a killed job loses
+
+# With profiles/slurm. null leaves the choice to the cluster.
+max_runtime: 4h   # no job asks for more; a longer run goes on in the next job
+cluster:
+  partition: null
+  gpu_partition: null   # for training and features, if it is not `partition`
+  account: null
+  qos: null
+  gpu_type: null
 
 storage:
   data: data        # downloaded archives

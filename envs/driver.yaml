@@ -7,4 +7,6 @@ dependencies:
   - conda
   - pip
   - pip:
+      - filelock==4.7.0
       - snakemake==9.27.2
+      - snakemake-executor-plugin-slurm==2.8.0

@@ -4,6 +4,7 @@ rule download:
         plan.cache / "downloads/{name}/.done",
     log:
         plan.results / "logs/download/{name}.log",
+    localrule: True
     conda:
         "../envs/osrflow.yaml"
     params:
@@ -22,6 +23,9 @@ rule prepare:
         plan.results / "logs/prepare/{name}.log",
     conda:
         "../envs/osrflow.yaml"
+    threads: plan.threads("datasets")
+    resources:
+        **plan.resources("datasets"),
     params:
         command=plan.command("datasets"),
     shell:

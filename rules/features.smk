@@ -8,11 +8,13 @@ rule features:
         plan.results / "logs/features/{name}/{evaluation}.log",
     conda:
         "../envs/osrflow.yaml"
-    threads: plan.threads()
+    threads: plan.threads("runs")
+    resources:
+        **plan.resources("runs"),
     params:
         command=plan.command("runs"),
     shell:
-        "{params.command} --threads {threads} 2>&1 | tee {log:q}"
+        "{params.command} 2>&1 | tee {log:q}"
 
 
 rule episodes:
@@ -25,8 +27,10 @@ rule episodes:
         plan.results / "logs/episodes/{name}/{evaluation}.log",
     conda:
         "../envs/osrflow.yaml"
-    threads: plan.threads()
+    threads: plan.threads("runs")
+    resources:
+        **plan.resources("runs"),
     params:
         command=plan.command("runs"),
     shell:
-        "{params.command} --threads {threads} 2>&1 | tee {log:q}"
+        "{params.command} 2>&1 | tee {log:q}"

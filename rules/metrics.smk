@@ -8,6 +8,9 @@ rule metrics:
         plan.results / "logs/metrics/{name}/{evaluation}/{result}.log",
     conda:
         "../envs/osrflow.yaml"
+    threads: plan.threads("runs")
+    resources:
+        **plan.resources("runs"),
     params:
         command=plan.command("runs"),
     shell:

@@ -8,6 +8,9 @@ rule illustrations:
         plan.results / "logs/illustrations/{name}/{evaluation}/{result}.log",
     conda:
         "../envs/osrflow.yaml"
+    threads: plan.threads("runs")
+    resources:
+        **plan.resources("runs"),
     params:
         command=plan.command("runs"),
     shell:
@@ -17,7 +20,7 @@ rule illustrations:
 rule report:
     """Write the page, its tables and figures, and metrics.csv."""
     input:
-        plan.report_inputs,
+        plan.inputs("report"),
     output:
         plan.report_folder / "report.html",
         plan.report_folder / "metrics.csv",
@@ -28,7 +31,10 @@ rule report:
         plan.results / "logs/report" / f"{plan.report_folder.name}.log",
     conda:
         "../envs/osrflow.yaml"
+    threads: plan.threads("report")
+    resources:
+        **plan.resources("report"),
     params:
-        command=plan.report_command,
+        command=plan.command("report"),
     shell:
         "{params.command} 2>&1 | tee {log:q}"

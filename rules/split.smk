@@ -8,6 +8,9 @@ rule split:
         plan.results / "logs/split/{name}.log",
     conda:
         "../envs/osrflow.yaml"
+    threads: plan.threads("splits")
+    resources:
+        **plan.resources("splits"),
     params:
         command=plan.command("splits"),
     shell:
@@ -24,6 +27,9 @@ rule check:
         plan.results / "logs/check/{name}/{result}.log",
     conda:
         "../envs/osrflow.yaml"
+    threads: plan.threads("splits")
+    resources:
+        **plan.resources("splits"),
     params:
         command=plan.command("splits"),
     shell:

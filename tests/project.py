@@ -1,10 +1,12 @@
 """The project's config and a scratch copy of its workflow, as tests use them."""
 
 import csv
+import os
 import re
 import shutil
 import subprocess
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -31,7 +33,7 @@ def load_config(preset=None, **overrides):
 
 
 def new_builder(config, cache=None):
-    return Builder(config, Code(ROOT), {"data": Path("data"), "cache": cache})
+    return Builder(config, Code(), {"data": Path("data"), "cache": cache, "results": Path("none")})
 
 
 def planned_jobs(config, stage, cache=None):
@@ -51,6 +53,27 @@ def one_cell(benchmark, variant, seed=0, **settings):
     config = load_config(run=["one"], studies={"one": study})
     (cell,) = expand(config)
     return new_builder(config), cell
+
+
+def call(command, folder, succeeds=True, **environment):
+    done = subprocess.run(
+        list(map(str, command)),
+        cwd=folder,
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert (done.returncode == 0) == succeeds, done.stdout
+    return done.stdout
+
+
+def wait_for(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.1)
+    return result
 
 
 class Project:
@@ -79,14 +102,18 @@ class Project:
         assert old in text
         (self.folder / name).write_text(text.replace(old, new, 1))
 
+    def append(self, name, text):
+        with (self.folder / name).open("a") as file:
+            file.write(text)
+
+    def osrflow(self, *arguments, succeeds=True):
+        command = [sys.executable, "-m", "osrflow", *arguments]
+        return call(command, self.folder, succeeds, PYTHONPATH="workflow_scripts")
+
     def snakemake(self, *arguments, succeeds=True):
         command = [sys.executable, "-m", "snakemake", *map(str, arguments), "--cores", "2"]
         command += ["--configfile", f"presets/{self.preset}.yaml"]
-        done = subprocess.run(
-            command, cwd=self.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        )
-        assert (done.returncode == 0) == succeeds, done.stdout
-        return done.stdout
+        return call(command, self.folder, succeeds)
 
     def would_run(self, *arguments):
         return jobs_in(self.snakemake("--dry-run", *arguments))

@@ -7,7 +7,7 @@ from osrflow.plan import recipes
 from osrflow.plan.code import Code, _meaning, digest
 from osrflow.plan.config import check_files
 from osrflow.plan.studies import expand
-from project import ROOT, load_config, one_cell, planned_jobs
+from project import load_config, one_cell, planned_jobs
 
 
 def study(**fields):
@@ -261,7 +261,7 @@ def test_a_code_digest_is_the_same_under_every_python():
 
 @pytest.mark.parametrize("stage", ["metrics", "report"])
 def test_metrics_and_report_jobs_reach_no_training_code(stage):
-    reached = Code(ROOT).reached_from([f"osrflow.stages.{stage}"])
+    reached = Code().reached_from([f"osrflow.stages.{stage}"])
     assert len(reached) > 3
     assert [
         name for name in reached if name.startswith(("osrflow.training", "osrflow.models"))

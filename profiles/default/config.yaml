@@ -8,3 +8,11 @@ nolock: true
 rerun-incomplete: true
 # The default solver starts a process for every scheduling decision.
 scheduler: greedy
+# All but the source cache, which would be in the home folder.
+shared-fs-usage:
+  - persistence
+  - input-output
+  - software-deployment
+  - software-deployment-cache
+  - sources
+  - storage-local-copies

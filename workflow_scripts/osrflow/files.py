@@ -17,7 +17,11 @@ DONE = ".done"
 DATASET = "dataset.json"
 SPLIT = "split.npz"
 CHECKED = ".checked"
+LOCK = ".lock"
 MODEL = "model.safetensors"
+REPLACED_MODEL = "replaced-model.safetensors"
+PROGRESS = "progress.json"
+MEASURED = "measured.json"
 CHECKPOINTS = "checkpoint*.pt"
 FAILURE = "diverged.txt"
 TRAINING_RECORD = "training.json"
@@ -54,6 +58,14 @@ def write_json(path: Path, content: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def read_progress(run: Path) -> Settings:
+    """The step, steps and seconds of a run's last checkpoint, if it has one."""
+    try:
+        return read_json(run / PROGRESS)
+    except FileNotFoundError:
+        return {}
 
 
 def check_format(version: int, path: Path) -> None:

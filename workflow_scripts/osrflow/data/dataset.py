@@ -1,5 +1,6 @@
 """A prepared data set: all its images in one array, each with a class and a part."""
 
+import hashlib
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
@@ -25,6 +26,7 @@ class Dataset:
     images: np.ndarray  # uint8, (N, side, side, 3)
     labels: np.ndarray  # (N,), positions in `classes`
     parts: np.ndarray  # (N,), values of Part
+    sha256: str | None = None  # of the content, once it is stored
 
     @classmethod
     def from_parts(
@@ -40,14 +42,20 @@ class Dataset:
     @classmethod
     def load(cls, folder: Path) -> Self:
         arrays = (np.load(folder / f"{name}.npy", mmap_mode="r") for name in ARRAYS)
-        return cls(files.read_json(folder / files.DATASET)["classes"], *arrays)
+        images, labels, parts = arrays
+        stored = files.read_json(folder / files.DATASET)
+        return cls(stored["classes"], images, labels, parts, stored["sha256"])
 
     def save(self, folder: Path) -> None:
         for name in ARRAYS:
             with files.atomic(folder / f"{name}.npy") as partial:
                 np.save(partial, getattr(self, name))
+        content = hashlib.sha256()
+        for name in ARRAYS:
+            content.update(np.ascontiguousarray(getattr(self, name)).data)
         # Written last, since it stands for the whole folder.
-        files.write_json(folder / files.DATASET, {"classes": self.classes})
+        summary = {"classes": self.classes, "sha256": content.hexdigest()}
+        files.write_json(folder / files.DATASET, summary)
 
     @property
     def side(self) -> int:

@@ -7,9 +7,10 @@ from osrflow.plan import evaluations, recipes
 from osrflow.plan.code import Code
 from osrflow.plan.combinations import check_combination
 from osrflow.plan.datasets import Datasets
+from osrflow.plan.earlier_code import EarlierRuns, matches
 from osrflow.plan.job import Job, Jobs
 from osrflow.plan.splits import split_settings
-from osrflow.plan.studies import Cell
+from osrflow.plan.studies import Cell, expand
 
 _SHORT_NAMES = {"label_smoothing": "ls", "mixup": "mu", "cutmix": "cm"}
 
@@ -18,6 +19,10 @@ class Builder:
     def __init__(self, config: Settings, code: Code, storage: dict[str, Path]) -> None:
         self.config, self.storage, self.jobs = config, storage, Jobs(code)
         self.datasets = Datasets(config["datasets"], self.jobs, storage)
+        self.earlier = EarlierRuns(storage["results"])
+        self.replaced: dict[Job, Job] = {}  # for a run, the finished one of an earlier code
+        self.kept: set[str] = set()
+        self.cells = expand(config)
 
     def _data_name(self, cell: Cell) -> str:
         return self.config["datasets"][cell.settings["dataset"]]["format"]
@@ -46,9 +51,18 @@ class Builder:
             role: self._train(cell, parent, split) for role, parent in recipe.parents.items()
         }
         inputs = split.inputs | {"split": split} | parents
-        return self.jobs.add(
-            "train", f"runs/{self._data_name(cell)}-{_describe(settings)}", settings, inputs, parts
-        )
+        name = f"runs/{self._data_name(cell)}-{_describe(settings)}"
+        return self._or_earlier(self.jobs.add("train", name, settings, inputs, parts))
+
+    def _or_earlier(self, run: Job) -> Job:
+        if not (earlier := self.replaced.get(run) or self.earlier.in_place_of(run)):
+            return run
+        self.replaced[run] = earlier
+        named = matches(earlier, self.config["retrain"]) or matches(run, self.config["retrain"])
+        if self.config["on_code_change"] != "keep" or named:
+            return run
+        self.kept.update(job.folder for job in (earlier, *trained_runs(earlier).values()))
+        return earlier
 
     def run(self, cell: Cell) -> Job:
         split = self._split(cell)
@@ -97,6 +111,14 @@ class Builder:
             {"features": outputs, "run": outputs.inputs["run"]},
             [(kind, name) for name in settings.get("scores", ())],
         )
+
+    def jobs_by_study(self) -> dict[str, list[Job]]:
+        """Up to each cell's stored outputs, whether or not the report waits for them."""
+        studies: dict[str, dict[str, Job]] = {study: {} for study in self.config["run"]}
+        for cell in self.cells:
+            if not self.datasets.waits_for(cell):
+                studies[cell.study] |= {job.folder: job for job in self.outputs(cell).lineage()}
+        return {study: list(jobs.values()) for study, jobs in studies.items()}
 
     def illustrations(self, cell: Cell) -> Job:
         features = self.outputs(cell)

@@ -3,12 +3,14 @@
 import ast
 import hashlib
 import json
+import shutil
+import subprocess
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from osrflow import files
+from osrflow import __version__, files, layout
 
 # These cannot change a result, so editing them rebuilds nothing.
 NEUTRAL_MODULES = frozenset(
@@ -16,17 +18,19 @@ NEUTRAL_MODULES = frozenset(
     for name in (
         "errors",
         "files",
+        "layout",
         "parts",
         "data.checksums",
         "stages.entry",
         "training.checkpoints",
         "training.hardware",
         "training.progress",
+        "training.record",
     )
 )
 
 _DIGEST_LENGTH = 10
-_SHIPPED = {"workflow_scripts/osrflow": "**/*.py", "report": "**/[!.]*[!~]"}
+_BESIDE_THE_PACKAGE = {"report": "**/[!.]*[!~]", "rules": "*.smk", "envs": "*.yaml"}
 
 
 def digest(content: Any) -> str:
@@ -77,11 +81,17 @@ def _read_module(source: bytes) -> tuple[str, frozenset[str]]:
 class Code:
     """The workflow's files as they were when it started, whatever is edited later."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self) -> None:
+        package = {
+            path.relative_to(layout.PACKAGE): path for path in layout.PACKAGE.glob("**/*.py")
+        }
         self._files = {
-            path.relative_to(root).as_posix(): path.read_bytes()
-            for folder, pattern in _SHIPPED.items()
-            for path in (root / folder).glob(pattern)
+            f"workflow_scripts/osrflow/{name.as_posix()}": path.read_bytes()
+            for name, path in package.items()
+        } | {
+            path.relative_to(layout.WORKFLOW).as_posix(): path.read_bytes()
+            for folder, pattern in _BESIDE_THE_PACKAGE.items()
+            for path in (layout.WORKFLOW / folder).glob(pattern)
             if path.is_file()
         }
         self._modules = {
@@ -90,6 +100,14 @@ class Code:
             if name.endswith(".py")
         }
         self._digests: dict[frozenset[str], str] = {}
+
+    @cached_property
+    def version(self) -> dict[str, str | None]:
+        commit = None
+        if (layout.WORKFLOW / ".git").exists() and shutil.which("git"):
+            describe = ["git", "-C", str(layout.WORKFLOW), "describe", "--always", "--dirty"]
+            commit = subprocess.run(describe, capture_output=True, text=True).stdout.strip()
+        return {"version": __version__, "commit": commit or None}
 
     def reached_from(self, modules: Iterable[str]) -> dict[str, str]:
         """The digests of these modules and of all that they import from the package."""

@@ -42,6 +42,11 @@ def _refuse_repeats(node: yaml.Node | None, path: Path) -> None:
                     f"{path}: '{key.value}' is set twice, on lines {lines[key.value]} and {line}."
                 )
             lines[str(key.value)] = line
+            if value.tag.endswith(":int") and ":" in value.value:
+                raise UserError(
+                    f"{path}, line {line}: YAML reads {value.value} as a number in base 60. "
+                    "Write a time like 90, 12h or 2d, and put other text in quotes."
+                )
             _refuse_repeats(value, path)
 
 

@@ -70,7 +70,7 @@ class Datasets:
             settings["sha256"] = entry["sha256"]
             wanted = {"urls": entry["urls"], "sha256": entry["sha256"], "path_key": key}
             download = self.jobs.add(
-                "download", f"downloads/{entry['format']}", wanted, {}, source=source
+                "download", f"downloads/{entry['format']}", wanted, {}, source=source, form=form
             )
         else:
             raise UserError(f"{key}: give a path, or both urls and sha256.")
@@ -81,6 +81,7 @@ class Datasets:
             {},
             [("reader", str(form.reader))],
             source,
+            form,
         )
         if download and job.source == source:
             job.wait_for(download)

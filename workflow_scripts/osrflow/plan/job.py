@@ -1,11 +1,12 @@
 """A job: a folder named by all that decides its content, so that a file that exists is current."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from osrflow import files
 from osrflow.parts import module_name
+from osrflow.plan.catalogue import Format
 from osrflow.plan.code import Code, digest
 
 # For each stage: the key in `storage` that holds its folders, and its declared output.
@@ -22,6 +23,7 @@ _PLACES = {
     "frame_metrics": ("results", files.METRICS),
     "episode_metrics": ("results", files.METRICS),
     "illustrations": ("results", files.ILLUSTRATIONS),
+    "measure": ("cache", files.MEASURED),
     "report": ("results", "report.html"),
 }
 
@@ -36,6 +38,7 @@ class Job:
     code_digest: str = ""
     source: Path | None = None
     after: list["Job"] = field(default_factory=list)  # must finish first, but decide nothing
+    form: Format | None = None  # of the data set that it downloads or prepares
 
     @property
     def root(self) -> str:
@@ -44,6 +47,16 @@ class Job:
     @property
     def output(self) -> str:
         return _PLACES[self.stage][1]
+
+    @property
+    def data(self) -> Format:
+        return self.form or self.inputs["dataset"].data
+
+    def lineage(self) -> Iterator["Job"]:
+        """This job and all before it, some more than once."""
+        yield self
+        for earlier in (*self.inputs.values(), *self.after):
+            yield from earlier.lineage()
 
     def wait_for(self, other: "Job") -> None:
         if other not in self.after:
@@ -75,6 +88,7 @@ class Jobs(dict[str, Job]):
         inputs: dict[str, Job],
         parts: Iterable[tuple[str, str]] = (),
         source: Path | None = None,
+        form: Format | None = None,
     ) -> Job:
         modules = [f"osrflow.stages.{stage}", *(module_name(*part) for part in parts)]
         by_settings = digest(
@@ -89,5 +103,5 @@ class Jobs(dict[str, Job]):
             f"{prefix}-{digest([by_settings, by_code]) if nested else f'{by_settings}-{by_code}'}"
         )
         return self.setdefault(
-            folder, Job(stage, folder, settings, inputs, by_settings, by_code, source)
+            folder, Job(stage, folder, settings, inputs, by_settings, by_code, source, form=form)
         )

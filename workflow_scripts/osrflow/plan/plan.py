@@ -1,56 +1,46 @@
-"""What the rules ask for: each job's inputs and command, and the report's files."""
+"""The jobs that a config asks for, and all that happens once, when the workflow starts."""
 
-import shlex
+import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+import uuid
+from collections import Counter
+from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from osrflow import files
+from osrflow.errors import UserError
+from osrflow.plan import claims, overview, resources
 from osrflow.plan.builder import Builder
 from osrflow.plan.code import Code, digest
 from osrflow.plan.config import validate
+from osrflow.plan.earlier_code import matches
+from osrflow.plan.invocation import Invocation
 from osrflow.plan.job import Job
 from osrflow.plan.report_spec import plan_report
+from osrflow.plan.tasks import Task, Tasks
 
 _MOST_AUTOMATIC_THREADS = 8
-_ON_THE_DEVICE = ("train", "features", "episodes", "frames")
+_CLUSTER_THREADS = {"gpu": 2, "cpu": 4}
+_ON_THE_DEVICE = ("train", "features", "episodes", "frames", "measure")
 
 
-@dataclass(frozen=True)
-class Invocation:
-    """How Snakemake was called. It fills some of this in only after reading the Snakefile."""
-
-    workflow: Any
-
-    @property
-    def cores(self) -> int:
-        return self.workflow.resource_settings.cores or 1
-
-    @property
-    def conda(self) -> bool:
-        methods = self.workflow.deployment_settings.deployment_method
-        return any(method.name == "CONDA" for method in methods)
-
-    @property
-    def forced(self) -> bool:
-        dag = self.workflow.dag_settings
-        return bool(dag and (dag.forceall or dag.forcerun or dag.forcetargets))
-
-
-class Plan:
-    def __init__(self, raw_config: Mapping[str, Any], root: Path, invocation: Invocation) -> None:
+class Plan(Tasks):
+    def __init__(self, raw_config: Mapping[str, Any], invocation: Invocation) -> None:
         self.config, self.invocation = validate(raw_config), invocation
         self.storage = {
             key: Path(path).expanduser() for key, path in self.config["storage"].items()
         }
         self.results, self.cache = self.storage["results"], self.storage["cache"]
-        self.code = Code(root)
+        self.code = Code()
         self.snapshot = self.cache / "code" / self.code.digest_of_files()
-        builder = Builder(self.config, self.code, self.storage)
-        settings, inputs = plan_report(builder)
-        self.jobs = builder.jobs
+        self.builder = Builder(self.config, self.code, self.storage)
+        settings, inputs = plan_report(self.builder)
+        self.studies = self.builder.jobs_by_study()
+        self.jobs = {job.folder: job for jobs in self.studies.values() for job in jobs}
+        self.jobs |= {job.folder: job for leaf in inputs.values() for job in leaf.lineage()}
+        self.runs = [job for job in self.jobs.values() if job.stage == "train"]
         self.report = Job("report", self.config["name"], settings, inputs)
         report_code = [
             self.code.digest_of(["osrflow.stages.report"]),
@@ -60,10 +50,11 @@ class Plan:
         self.report_folder = self.folder(self.report)
         self.report_spec = self.report_folder / f".spec-{built}.json"
         self.stamp = self.report_folder / f".built-{built}"
+        self.measurement = self.cache / "measurements" / self.config["name"] / files.MEASURED
+        self.measurement.unlink(missing_ok=True)  # it may be from other hardware
         self._forget_what_was_deleted()
-        self._runs_to_do = sum(
-            job.stage == "train" and not self.output(job).exists() for job in self.jobs.values()
-        )
+        self._retrained = self._runs_to_retrain()
+        self._to_do = [run for run in self.runs if not self._finished(run)]
 
     def folder(self, job: Job) -> Path:
         return self.storage[job.root] / job.folder
@@ -78,97 +69,184 @@ class Plan:
             if job.output == files.DONE and not product.exists():
                 self.output(job).unlink(missing_ok=True)
 
+    def _runs_to_retrain(self) -> set[Job]:
+        patterns = self.config["retrain"]
+        if patterns and not self.invocation.on_command_line("retrain"):
+            raise UserError(
+                "retrain: in a file it would train these runs again at every call. "
+                "Give it on the command line: --config retrain=RUN."
+            )
+        for pattern in patterns:
+            if not any(
+                matches(run, [pattern]) for run in [*self.runs, *self.builder.replaced.values()]
+            ):
+                raise UserError(f"retrain: '{pattern}' is not among the runs of these studies.")
+        return {run for run in self.runs if matches(run, patterns)}
+
+    def _finished(self, job: Job) -> bool:
+        run = job.inputs.get("run")
+        stored = job not in self._retrained and self.output(job).exists()
+        return stored and (run is None or self._finished(run))
+
+    def _code_warning(self, runs: list[Job]) -> str | None:
+        if self.config["on_code_change"] != "ask":
+            return None
+        replaced = self.builder.replaced
+        earlier = [replaced[run] for run in runs if run in replaced]
+        unasked = [run for run in earlier if not matches(run, self.config["retrain"])]
+        return self.builder.earlier.warning(unasked)
+
     def notices(self) -> list[str]:
         reasons = dict.fromkeys(cell["waits_for"] for cell in self.report.settings["cells"])
         return [f"Some rows are left out: {reason}." for reason in reasons if reason]
 
-    def closing_line(self) -> str:
-        return f"The report is {self.output(self.report)}" if self.stamp.exists() else ""
+    def closing_words(self) -> str:
+        if str(self.measurement) in self._built:
+            return self._overview()
+        asked = str(self.stamp) in self._built
+        return f"The report is {self.output(self.report)}" if asked else ""
 
-    def freeze(self) -> None:
+    def start(self) -> None:
         """Write the code and the specs that jobs read, so that later edits cannot reach them."""
+        self._built = self.invocation.outputs_to_build()
+        training = [run for run in self.runs if str(self.output(run)) in self._built]
+        if warning := self._code_warning(training):
+            raise UserError(warning)
+        self._claim = claims.claim_while_running(self.results, (run.folder for run in self.runs))
         self.code.write_snapshot(self.snapshot)
         for job in self.jobs.values():
-            if not (path := self.folder(job) / files.SPEC).exists():
-                files.write_json(path, job.spec())
-        files.write_json(self.report_spec, self.report.spec() | {"inputs": {}})
+            if str(self.output(job)) in self._built and not self._spec(job).exists():
+                files.write_json(self._spec(job), job.spec() | {"code": self.code.version})
+        if str(self.stamp) in self._built:
+            files.write_json(self.report_spec, self.report.spec() | {"inputs": {}})
+        if str(self.measurement) in self._built:
+            files.write_json(self._spec(self._measure), self._measure.spec())
+        if self.invocation.on_cluster:
+            saved = (self.cache / "started" / f"{uuid.uuid4().hex}.json").absolute()
+            self.save([*self.jobs, "report", "measure"], saved)
+            os.environ.update(OSRFLOW_ROOT=str(self.snapshot.absolute()), OSRFLOW_TASKS=str(saved))
+        for run in self._retrained.intersection(training):
+            self._set_aside(self.folder(run))
 
-    def _job(self, parent: str, wildcards: Iterable[str]) -> Job:
-        return self.jobs["/".join([parent, *wildcards])]
-
-    def _finished(self, job: Job) -> bool:
-        run = job.inputs.get("run")
-        return self.output(job).exists() and (run is None or self._finished(run))
-
-    def inputs(self, parent: str) -> Callable[[Any], list[str]]:
-        """An input function for the jobs under the folder `parent`.
-
-        A finished job asks for nothing, so that no newer file or rebuilt cache runs it again.
-        With `ancient` in its place, one forced job would make Snakemake skip all work below it.
-        """
-
-        def paths(wildcards: Any) -> list[str]:
-            job = self._job(parent, wildcards)
-            if self._finished(job) and not self.invocation.forced:
-                return []
-            return [str(self.output(needed)) for needed in (*job.inputs.values(), *job.after)]
-
-        return paths
-
-    def report_inputs(self, wildcards: Any) -> list[str]:
-        paths = [self.output(job) for job in self.report.inputs.values()]
-        if self.output(self.report).exists() and not self.stamp.exists():
-            # A newer input, for when report.html is the target and nothing asks for the stamp.
-            files.write_text(outdated := self.cache / "outdated" / self.report.folder, "")
-            paths.append(outdated)
-        return list(map(str, paths))
+    def _set_aside(self, run: Path) -> None:
+        (run / files.FAILURE).unlink(missing_ok=True)
+        if (run / files.MODEL).exists():
+            (run / files.MODEL).replace(run / files.REPLACED_MODEL)
 
     def targets(self) -> list[str]:
+        warning = self._code_warning(self._to_do)
+        if self.invocation.executes and not warning:
+            # Not in `start`, which Snakemake skips when there is nothing to do.
+            needed = {
+                study: [job.folder for job in jobs if job.stage == "train"]
+                for study, jobs in self.studies.items()
+            }
+            claims.claim_for_studies(self.report_folder, needed)
+        elif warning and not self.invocation.executes:
+            print(f"osrflow: {warning}", file=sys.stderr)
         names = (self.report.output, "metrics.csv", "tables", "figures", self.stamp.name)
         own = [self.report_folder / name for name in names]
         return list(map(str, own + [self.output(job) for job in self.report.inputs.values()]))
 
-    def threads(self) -> int:
+    def downloads(self) -> list[str]:
+        return [str(self.output(job)) for job in self.jobs.values() if job.stage == "download"]
+
+    @cached_property
+    def _measure(self) -> Job:
+        folder = self.measurement.parent.relative_to(self.cache).as_posix()
+        return Job("measure", folder, {"workloads": overview.workloads(self._to_do)})
+
+    def _overview(self) -> str:
+        cells = self.report.settings["cells"]
+        waiting = Counter(cell["study"] for cell in cells if cell["waits_for"])
+        table = overview.overview(
+            self.studies, waiting, self.output, files.read_json(self.measurement)
+        )
+        return "\n".join(filter(None, [table, self._code_warning(self._to_do)]))
+
+    def task(self, key: str, attempt: int = 1) -> Task:
+        job = (
+            self.report
+            if key == "report"
+            else self._measure
+            if key == "measure"
+            else self.jobs[key]
+        )
+        device = self._device(job)
+        wants_gpu = device in ("auto", "cuda")
+        gpu, minutes = wants_gpu and self.invocation.on_cluster, self.config["max_runtime"]
+        if job.stage in resources.GROUPED:
+            minutes = max(1, minutes // self.invocation.group_rounds)
+        threads = self._threads(job, gpu)
+        wanted = resources.amounts(job, self.folder(job), gpu, threads, attempt, minutes)
+        if self.invocation.on_cluster:
+            wanted |= resources.place(job, self.config["cluster"], gpu)
+        elif wants_gpu and self.invocation.local_gpus:
+            wanted["gpu_slot"] = 1
+        return Task(self._inputs(job), self._words(job), device, threads, wanted)
+
+    def _device(self, job: Job) -> str | None:
+        if job.stage not in _ON_THE_DEVICE:
+            return None
+        insists = self.config["scale"] == "paper" and job.stage != "measure"
+        return "cuda" if insists and self.config["device"] == "auto" else self.config["device"]
+
+    def _threads(self, job: Job, gpu: bool) -> int:
         """One thread a run is the most efficient, so more go only to cores that would be idle."""
+        if job.stage not in _ON_THE_DEVICE:
+            return 1
         if self.config["threads"] != "auto":
             return int(self.config["threads"])
-        return max(
-            1, min(_MOST_AUTOMATIC_THREADS, self.invocation.cores // max(1, self._runs_to_do))
-        )
+        if self.invocation.on_cluster:
+            return _CLUSTER_THREADS["gpu" if gpu else "cpu"]
+        at_once = len(self._to_do)
+        if self.config["device"] != "cpu":
+            at_once = min(at_once, self.invocation.local_gpus or at_once)
+        return max(1, min(_MOST_AUTOMATIC_THREADS, self.invocation.cores // max(1, at_once)))
 
-    def command(self, parent: str) -> Callable[[Any], str]:
-        def line(wildcards: Any) -> str:
-            job = self._job(parent, wildcards)
-            return self._command(job, self.folder(job) / files.SPEC)
+    def _inputs(self, job: Job) -> list[str]:
+        """A finished job asks for nothing, so that no newer file or rebuilt cache runs it again.
 
-        return line
+        With `ancient` in its place, one forced job would make Snakemake skip all work below it.
+        """
+        if job is not self.report and self._finished(job) and not self.invocation.needs_every_edge:
+            return []
+        paths = [self.output(needed) for needed in (*job.inputs.values(), *job.after)]
+        if job in self._retrained or (job is self.report and self._report_is_outdated):
+            paths.append(self._newest_file)
+        return list(map(str, paths))
 
-    def report_command(self, wildcards: Any) -> str:
-        return self._command(self.report, self.report_spec)
+    @cached_property
+    def _report_is_outdated(self) -> bool:
+        """For when report.html is the target, and nothing asks for the stamp."""
+        return self.output(self.report).exists() and not self.stamp.exists()
 
-    def _command(self, job: Job, spec: Path) -> str:
-        python = "python" if self.invocation.conda else sys.executable
+    @cached_property
+    def _newest_file(self) -> Path:
+        """As an input, it makes Snakemake run a job whose output exists."""
+        files.write_text(path := self.cache / "outdated" / self.report.folder, "")
+        return path
+
+    def _spec(self, job: Job) -> Path:
+        return self.report_spec if job is self.report else self.folder(job) / files.SPEC
+
+    def _words(self, job: Job) -> list[str]:
+        # Libraries keep their caches beside ours, since a cluster's home folder may be read-only.
+        home = (self.cache / "home").absolute()
         words = [
             "env",
             f"PYTHONPATH={self.snapshot / 'workflow_scripts'}",
-            python,
-            "-P",
-            "-u",
-            "-m",
-        ]
-        words += [
-            f"osrflow.stages.{job.stage}",
-            str(spec),
+            f"MPLCONFIGDIR={home / 'matplotlib'}",
+            f"CUDA_CACHE_PATH={home / 'cuda'}",
+            "python" if self.invocation.conda else sys.executable,
+            *("-P", "-u", "-m", f"osrflow.stages.{job.stage}", str(self._spec(job))),
             f"--results={self.results}",
             f"--cache={self.cache}",
         ]
         if job.source:
             words.append(f"--source={job.source}")
         if job.stage in _ON_THE_DEVICE:
-            device = self.config["device"]
-            if device == "auto" and self.config["scale"] == "paper":
-                device = "cuda"
-            words += [f"--device={device}", f"--precision={self.config['precision']}"]
+            words.append(f"--precision={self.config['precision']}")
         if job.stage == "train":
             words.append(f"--checkpoint-minutes={self.config['checkpoint_minutes']}")
-        return shlex.join(words)
+        return words

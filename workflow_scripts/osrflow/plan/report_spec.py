@@ -8,14 +8,14 @@ from osrflow.plan.builder import Builder, trained_runs
 from osrflow.plan.datasets import Datasets
 from osrflow.plan.evaluations import headline_score
 from osrflow.plan.job import Job
-from osrflow.plan.studies import Cell, expand
+from osrflow.plan.studies import Cell
 
 
 def plan_report(builder: Builder) -> tuple[Settings, dict[str, Job]]:
     """Return the report's settings, and the jobs that it reads by folder."""
     config, datasets = builder.config, builder.datasets
     inputs: dict[str, Job] = {}
-    cells, entries, illustrated = expand(config), [], set()
+    cells, entries, illustrated = builder.cells, [], set()
     for cell in cells:
         waits_for = datasets.waits_for(cell)
         if config["only_finished"] and not waits_for:
@@ -35,6 +35,7 @@ def plan_report(builder: Builder) -> tuple[Settings, dict[str, Job]]:
         "name": config["name"],
         "scale": config["scale"],
         "cells": entries,
+        "earlier_code": sorted(builder.kept & inputs.keys()),
         "studies": {name: config["studies"][name].get("title", name) for name in config["run"]},
         "variants": {cell.variant: config["variants"][cell.variant]["title"] for cell in cells},
         "benchmarks": {

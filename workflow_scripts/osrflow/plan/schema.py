@@ -59,6 +59,16 @@ def _folder(value: Any, key: str) -> str:
     return folder
 
 
+def _minutes(value: Any, key: str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?(m|min|h|d|)", str(value).strip().lower())
+    minutes = round(float(match[1]) * {"h": 60, "d": 1440}.get(match[2], 1)) if match else 0
+    if minutes < 2:
+        raise UserError(
+            f"{key}: expected at least 2 minutes, written like 90, 12h or 2d, but got {value!r}."
+        )
+    return minutes
+
+
 def _sha256(value: Any, key: str) -> str:
     if not re.fullmatch(r"[0-9a-f]{64}", checksum := text(value, key).lower()):
         raise UserError(f"{key}: expected 64 hexadecimal digits, but got {value!r}.")
@@ -175,6 +185,8 @@ _STUDY = {
     "sweep": _sweeps,
 }
 
+_CLUSTER = ("partition", "gpu_partition", "account", "qos", "gpu_type")
+
 _TOP = {
     "name": name,
     "scale": choice(*SCALES),
@@ -185,6 +197,10 @@ _TOP = {
     "threads": auto_or(integer(1, 1024)),
     "checkpoint_minutes": _positive,
     "only_finished": boolean,
+    "on_code_change": choice("ask", "retrain", "keep"),
+    "retrain": list_of(text, may_be_empty=True),
+    "max_runtime": _minutes,
+    "cluster": table(dict.fromkeys(_CLUSTER, optional(text)), _CLUSTER),
     "storage": table(
         dict.fromkeys(("data", "results", "cache"), _folder), ["data", "results", "cache"]
     ),

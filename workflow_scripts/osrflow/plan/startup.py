@@ -1,14 +1,19 @@
-"""The two calls that the Snakefile makes. A mistake in the config ends them with one plain line."""
+"""The calls that the Snakefile makes. A mistake in the config ends them with one plain line."""
 
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from osrflow import layout
 from osrflow.errors import UserError
+from osrflow.plan import resubmission
 from osrflow.plan.config import check_files
-from osrflow.plan.plan import Invocation, Plan
+from osrflow.plan.invocation import Invocation
+from osrflow.plan.plan import Plan
+from osrflow.plan.tasks import SavedTasks, Tasks
 
 
 @contextmanager
@@ -19,16 +24,38 @@ def _plain_errors() -> Iterator[None]:
         sys.exit(f"osrflow: {error}")
 
 
-def checked_config_file(workflow: Any) -> Path:
-    path = Path(workflow.basedir) / "config.yaml"
+def config_files(workflow: Any) -> list[Path]:
+    """The workflow's own, and over it that of the working folder."""
+    if workflow.remote_exec:
+        return []
+    found = [
+        path for path in (layout.WORKFLOW / "config.yaml", Path("config.yaml")) if path.exists()
+    ]
+    paths = list(dict.fromkeys(path.resolve() for path in found))
     with _plain_errors():
-        check_files([path, *map(Path, workflow.overwrite_configfiles or ())])
-    return path
+        check_files([*paths, *map(Path, workflow.overwrite_configfiles or ())])
+    return paths
 
 
-def make_plan(config: Mapping[str, Any], workflow: Any) -> Plan:
+def make_plan(config: Mapping[str, Any], workflow: Any) -> Tasks:
+    if workflow.remote_exec:
+        return SavedTasks(Path(os.environ["OSRFLOW_TASKS"]))
     with _plain_errors():
-        plan = Plan(config, Path(workflow.basedir), Invocation(workflow))
+        plan = Plan(config, Invocation(workflow))
+    if gpus := plan.invocation.local_gpus:
+        workflow.register_resource("gpu_slot", gpus)
     for notice in plan.notices():
         print(notice, file=sys.stderr)
     return plan
+
+
+def start(plan: Plan, workflow: Any) -> None:
+    with _plain_errors():
+        plan.start()
+    resubmission.spare_retries(
+        workflow, {str(plan.output(run)): plan.folder(run) for run in plan.runs}
+    )
+    if plan.invocation.on_cluster:
+        resubmission.fail_preempted_jobs(workflow)
+        # Cluster jobs need no config, and would fail on a file that is being edited.
+        workflow.config_settings.configfiles, workflow.config_settings.config_args = [], None

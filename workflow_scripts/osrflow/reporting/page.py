@@ -7,7 +7,7 @@ from pathlib import Path
 import matplotlib
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from osrflow import files
+from osrflow import files, layout
 from osrflow.reporting import exports, peeler_figures, peeler_tables, regularization_tables
 from osrflow.reporting.discovery_table import discovery_table
 from osrflow.reporting.exhibit import Exhibit, Section
@@ -18,7 +18,7 @@ from osrflow.reporting.regularization_figures import figures
 from osrflow.reporting.results import Results
 from osrflow.reporting.studies import study_exhibits
 
-TEMPLATES = Path(__file__).parents[3] / "report"
+TEMPLATES = layout.WORKFLOW / "report"
 
 
 def _regularization(results: Results) -> list[Exhibit]:
@@ -110,6 +110,7 @@ def write_report(results: Results, folder: Path) -> None:
         name=results.settings["name"],
         scale=_scale(results),
         studies=results.settings["studies"],
+        earlier_code=len(results.settings["earlier_code"]),
         run_count=len(runs(results)),
         sections=sections,
         pictures=pictures,

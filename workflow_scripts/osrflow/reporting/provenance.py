@@ -58,6 +58,13 @@ def _data(results: Results) -> Table:
     return _table(["Data set", "Source", "SHA-256"], rows)
 
 
+def _code(record: files.Settings, earlier: bool) -> str:
+    code = record.get("code", {})
+    return ", ".join(
+        filter(None, ["earlier code" * earlier, code.get("version"), code.get("commit")])
+    )
+
+
 def _runs(results: Results) -> Table:
     rows = []
     for folder, cell in runs(results).items():
@@ -69,6 +76,7 @@ def _runs(results: Results) -> Table:
                 ", ".join(unknown) if len(unknown) <= 5 else f"{len(unknown)} classes",
                 str(timedelta(seconds=round(record["seconds"]))),
                 f"{record['hardware']}, torch {record['versions']['torch']}",
+                _code(record, folder in results.settings["earlier_code"]),
             ]
         )
-    return _table(["Run", "Unknown classes", "Training time", "Hardware"], rows)
+    return _table(["Run", "Unknown classes", "Training time", "Hardware", "Code"], rows)

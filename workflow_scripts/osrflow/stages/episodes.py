@@ -8,7 +8,7 @@ from osrflow import files, parts
 from osrflow.data.dataset import Dataset
 from osrflow.data.episode_outputs import UNSEEN, EpisodeOutputs
 from osrflow.data.episodes import Episodes, draw_episodes
-from osrflow.data.split import Split, Subset
+from osrflow.data.split import Subset
 from osrflow.errors import Diverged
 from osrflow.few_shot.evaluation import Embeddings, validation_episodes
 from osrflow.models.few_shot import FewShotNetwork
@@ -16,6 +16,7 @@ from osrflow.models.store import load_model
 from osrflow.stages.entry import Stage, run_stage
 from osrflow.training.hardware import claim_hardware
 from osrflow.training.images import Images
+from osrflow.training.record import load_data
 
 
 def _queries(episodes: Episodes) -> np.ndarray:
@@ -55,10 +56,8 @@ def _example(
 
 
 def main(stage: Stage) -> None:
-    dataset, subsets = (
-        Dataset.load(stage.inputs["dataset"]),
-        Split.load(stage.inputs["split"]).subsets,
-    )
+    dataset, split = load_data(stage)
+    subsets = split.subsets
     shape, seed = stage.settings["episode"], stage.settings["seed"]
     episodes = {
         "val": validation_episodes(subsets["val"].labels, shape, seed),

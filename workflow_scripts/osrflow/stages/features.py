@@ -7,13 +7,14 @@ import torch
 
 from osrflow import files
 from osrflow.data.dataset import Dataset, Part
-from osrflow.data.split import Split, Subset
+from osrflow.data.split import Subset
 from osrflow.errors import Diverged
 from osrflow.models.classifier import Classifier
 from osrflow.models.store import load_model
 from osrflow.stages.entry import Stage, run_stage
 from osrflow.training.hardware import claim_hardware
 from osrflow.training.images import Images
+from osrflow.training.record import load_data
 
 
 @torch.inference_mode()
@@ -30,7 +31,7 @@ def unknown_subset(other: Dataset) -> Subset:
 
 
 def main(stage: Stage) -> None:
-    dataset, split = Dataset.load(stage.inputs["dataset"]), Split.load(stage.inputs["split"])
+    dataset, split = load_data(stage)
     sources = {name: (dataset, subset) for name, subset in split.subsets.items()}
     if "unknown_dataset" in stage.inputs:
         other = Dataset.load(stage.inputs["unknown_dataset"])

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from osrflow import files
-from osrflow.data.dataset import Dataset, Part
-from osrflow.data.split import Split
+from osrflow.data.dataset import Part
 from osrflow.errors import Diverged
 from osrflow.few_shot.evaluation import Embeddings
 from osrflow.models.few_shot import FewShotNetwork
@@ -14,10 +13,11 @@ from osrflow.models.store import load_model
 from osrflow.stages.entry import Stage, run_stage
 from osrflow.training.hardware import claim_hardware
 from osrflow.training.images import Images
+from osrflow.training.record import load_data
 
 
 def main(stage: Stage) -> None:
-    dataset, split = Dataset.load(stage.inputs["dataset"]), Split.load(stage.inputs["split"])
+    dataset, split = load_data(stage)
     arrays: dict[str, Any] = {}
     with claim_hardware(stage.device, "float32", stage.threads) as hardware:
         network = load_model(stage.inputs["run"], hardware.device)

@@ -1,7 +1,5 @@
 """Train one run, unless its model is already there."""
 
-import platform
-from importlib.metadata import version
 from pathlib import Path
 
 from filelock import FileLock
@@ -13,7 +11,7 @@ from osrflow.stages.entry import Stage, run_stage
 
 def main(stage: Stage) -> None:
     run = stage.folder
-    with FileLock(run / ".lock"):
+    with FileLock(run / files.LOCK):
         if (run / files.MODEL).exists():
             print(f"{run.name} is already trained.")
         elif (failure := run / files.FAILURE).exists():
@@ -27,8 +25,8 @@ def main(stage: Stage) -> None:
 
 
 def _remove_checkpoints(run: Path) -> None:
-    for path in run.glob(files.CHECKPOINTS):
-        path.unlink()
+    for path in (*run.glob(files.CHECKPOINTS), run / files.PROGRESS):
+        path.unlink(missing_ok=True)
 
 
 def _remove_leftovers(run: Path) -> None:
@@ -45,16 +43,15 @@ def _train(stage: Stage) -> None:
     # Imported here, so that a finished run does not wait for torch.
     import numpy as np
 
-    from osrflow.data.dataset import Dataset
-    from osrflow.data.split import Split
     from osrflow.models.store import save_model
     from osrflow.training.checkpoints import Checkpoints
     from osrflow.training.hardware import claim_hardware
     from osrflow.training.loop import train
+    from osrflow.training.record import describe_run, load_data
     from osrflow.training.start import start_method
 
-    parents = dict(stage.inputs)
-    dataset, split = Dataset.load(parents.pop("dataset")), Split.load(parents.pop("split"))
+    dataset, split = load_data(stage)
+    parents = {role: run for role, run in stage.inputs.items() if role not in ("dataset", "split")}
     with claim_hardware(stage.device, stage.precision, stage.threads) as hardware:
         method = start_method(stage.settings, dataset, split, hardware, parents)
         checkpoints = Checkpoints(stage.folder, 60 * stage.checkpoint_minutes)
@@ -65,10 +62,7 @@ def _train(stage: Stage) -> None:
             files.write_text(stage.folder / files.FAILURE, str(error))
             _remove_checkpoints(stage.folder)
             raise
-        record["hardware"] = hardware.describe()
-        record["versions"] = {"python": platform.python_version()} | {
-            package: version(package) for package in ("torch", "numpy")
-        }
+        record |= describe_run(stage, hardware, dataset, split)
         if (samples := method.samples()) is not None:
             np.save(stage.folder / files.SAMPLES, samples.cpu().numpy())
         record["training_images"] = np.bincount(method.run.train.labels).tolist()

@@ -1,5 +1,6 @@
 """Saves a run's state by the clock and on a signal, and finds the newest whole state again."""
 
+import math
 import os
 import signal
 import time
@@ -15,6 +16,7 @@ import torch
 from osrflow import files
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_WARNING_SIGNAL = signal.SIGURG  # a cluster job is near its time limit
 
 
 class Checkpoints:
@@ -28,11 +30,14 @@ class Checkpoints:
         """A signal only leaves a note, since a state in mid-step is not one to save."""
 
         def note(number: int, frame: FrameType | None) -> None:
-            self.stop_signal = number
+            if number == _WARNING_SIGNAL:
+                self.saved_at = -math.inf
+            else:
+                self.stop_signal = number
 
         # A signal that is ignored, as under nohup, stays so.
         caught = [number for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
-        earlier = {number: signal.signal(number, note) for number in caught}
+        earlier = {number: signal.signal(number, note) for number in (*caught, _WARNING_SIGNAL)}
         try:
             yield
         finally:
@@ -42,7 +47,7 @@ class Checkpoints:
     def due(self) -> bool:
         return self.stop_signal is not None or time.monotonic() - self.saved_at >= self.interval
 
-    def save(self, state: dict[str, Any]) -> None:
+    def save(self, state: dict[str, Any], progress: files.Settings | None = None) -> None:
         """Ends the process afterwards if a signal asked for that."""
         try:
             with files.atomic(self.newest) as partial, partial.open("wb") as file:
@@ -51,6 +56,8 @@ class Checkpoints:
                 os.fsync(file.fileno())
                 if self.newest.exists():
                     self.newest.replace(self.older)
+            if progress and progress["step"]:
+                files.write_json(self.newest.with_name(files.PROGRESS), progress)
         except (OSError, RuntimeError) as error:
             # A full disk may have room again by the time the model is due.
             print(f"{self.newest} could not be saved: {error}")

@@ -67,7 +67,10 @@ def _train_epoch(
     for batch in islice(method.batches(epoch), history.step - first, method.total_steps - first):
         if checkpoints and checkpoints.due():
             history.seconds = progress.seconds
-            checkpoints.save({"history": vars(history), "method": method.state()})
+            checkpoints.save(
+                {"history": vars(history), "method": method.state()},
+                {"step": history.step, "steps": method.total_steps, "seconds": history.seconds},
+            )
         for updater in method.updaters:
             updater.scale_rate(
                 rate_factor(method.settings["schedule"], history.step, method.total_steps)

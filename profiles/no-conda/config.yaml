@@ -1,0 +1,2 @@
+# After another profile, this runs the jobs in the environment that runs Snakemake.
+use-conda: false

@@ -1,0 +1,41 @@
+"""Open-set recognition studies, from raw images to a report and a model."""
+
+import argparse
+import sys
+from importlib import import_module
+
+from osrflow import __version__
+from osrflow.errors import UserError
+
+_VERBS = {
+    "run": "run the workflow in this folder",
+    "init": "write an editable config.yaml here",
+    "gc": "list, or delete, the runs that no study needs",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "osrflow",
+        description=__doc__,
+        epilog="\n".join(f"  {verb:9}{purpose}" for verb, purpose in _VERBS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    parser.add_argument("verb", choices=_VERBS, help="osrflow VERB --help says more")
+    verb = parser.parse_args(sys.argv[1:2]).verb
+    # Imported by name, so that a verb that needs no torch does not wait for it.
+    module = import_module(f"osrflow.cli.{verb}")
+    try:
+        module.main(
+            argparse.ArgumentParser(
+                f"osrflow {verb}", description=module.__doc__, allow_abbrev=False
+            ),
+            sys.argv[2:],
+        )
+    except UserError as error:
+        sys.exit(f"osrflow: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The `osrflow` command: a file for each of its verbs."""

@@ -1,0 +1,87 @@
+"""What the target `plan` measures and prints."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from osrflow import files
+from osrflow.files import Settings
+from osrflow.plan import sizes
+from osrflow.plan.code import digest
+from osrflow.plan.job import Job
+
+_CPU_STEP_OPERATIONS = 3e10  # a larger batch is timed in part, to keep the measurement short
+_TIMED_AS_THEY_ARE = ("autoencoder", "confidence")
+_ROLES = ("backbone", "generator_width", "confidence_beta", "confidence_rate", "augmentation")
+
+
+def workload(run: Job) -> Settings:
+    """A run without what leaves its speed alone. Episodes are timed as batches of their size."""
+    size, method = sizes.training(run), run.settings["method"]
+    settings = {key: run.settings[key] for key in _ROLES if key in run.settings} | {
+        "method": method if method in _TIMED_AS_THEY_ARE else "softmax",
+        "optimizer": {
+            "name": run.settings["optimizer"]["name"],
+            "learning_rate": 1e-4,
+            "momentum": 0.9,
+        },
+        "regularizers": {},
+        "seed": 0,
+    }
+    share = min(1, _CPU_STEP_OPERATIONS / size.step_operations)
+    batches = {"cuda": size.batch, "cpu": min(size.batch, max(4, round(size.batch * share)))}
+    return {"settings": settings, "side": run.data.side, "batches": batches}
+
+
+def workloads(runs: Iterable[Job]) -> Settings:
+    return {digest(work): work for work in map(workload, runs)}
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.1f} {unit}"
+    return f"{seconds:.0f} seconds"
+
+
+def size_in_words(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.1f} MB"
+
+
+def overview(
+    studies: Mapping[str, list[Job]],
+    waiting: Mapping[str, int],
+    output: Callable[[Job], Path],
+    measured: Settings,
+) -> str:
+    def seconds(run: Job) -> float:
+        done = files.read_progress(output(run).parent)
+        left = 1 - done["step"] / done["steps"] if done else 1
+        return left * sizes.training(run).steps * measured["step_seconds"][digest(workload(run))]
+
+    def row(name: str, jobs: list[Job], waits: int) -> list[str]:
+        missing = [job for job in jobs if not output(job).exists()]
+        to_do = [job for job in missing if job.stage == "train"]
+        done = sum(job.stage == "train" for job in jobs) - len(to_do)
+        needed = missing if any(job.root == "results" for job in missing) else []
+        disk, time = sum(map(sizes.disk_bytes, needed)), sum(map(seconds, to_do))
+        return [name, str(done), str(len(to_do)), str(waits), size_in_words(disk), duration(time)]
+
+    everything = list(dict.fromkeys(job for jobs in studies.values() for job in jobs))
+    rows = [
+        ["Study", "Runs done", "To do", "Waiting for data", "Disk needed", "Training time"],
+        *(row(study, jobs, waiting[study]) for study, jobs in studies.items()),
+        row("In all", everything, sum(waiting.values())),
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+        for name, *cells in rows
+    ]
+    return "\n".join(
+        [
+            *lines,
+            "",
+            "What several studies share counts once in the last row.",
+            f"Times are for one run after another on: {measured['hardware']}.",
+        ]
+    )

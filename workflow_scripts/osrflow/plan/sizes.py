@@ -1,0 +1,131 @@
+"""How large a job is, from its settings alone: operations, memory and disk. All are estimates."""
+
+from dataclasses import dataclass
+from math import ceil
+
+from osrflow.files import Settings
+from osrflow.plan.job import Job
+
+# At width 64 and 32 px: multiply-adds an image, parameters, and features for each unit of width.
+_NETWORKS = {
+    "resnet18": (0.56e9, 11.2e6, 8),
+    "resnet34": (1.16e9, 21.3e6, 8),
+    "resnet50": (1.30e9, 23.5e6, 32),
+    "resnet101": (2.52e9, 42.5e6, 32),
+    "resnet12": (0.38e9, 8.0e6, 8),
+    "convnet": (0.17e9, 1.0e6, 32),
+}
+_STEM_STRIDES = {"small": 1, "pooled": 2, "imagenet": 4}
+_BASE_IMAGES_OF_RELEASED = 75
+_PASSES_OF_A_GAN_STEP = {"confidence": 4, "autoencoder": 4}
+_BYTES_AN_OPERATION = 0.025  # kept for the backward pass, at width 64
+
+
+@dataclass(frozen=True)
+class Network:
+    operations: float  # to pass one image forward
+    parameters: float
+    features: int
+    width: int
+
+
+def network(settings: Settings, side: int) -> Network:
+    backbone = settings.get("backbone") or {
+        "family": "convnet",
+        "width": settings["generator_width"],
+    }
+    name, width = f"{backbone['family']}{backbone.get('depth', '')}", backbone["width"]
+    multiply_adds, parameters, features = _NETWORKS[name]
+    stem = backbone.get("stem", "small")
+    if stem == "auto":
+        stem = "small" if side <= 64 else "pooled" if side <= 128 else "imagenet"
+    area, breadth = (side / _STEM_STRIDES[stem] / 32) ** 2, (width / 64) ** 2
+    features = ceil(features * width * (area if name == "convnet" else 1))
+    return Network(2 * multiply_adds * area * breadth, parameters * breadth, features, width)
+
+
+@dataclass(frozen=True)
+class Training:
+    network: Network
+    steps: int  # with the making of generated images counted as so many steps
+    batch: int  # images through the network in a step
+    passes: int
+
+    @property
+    def step_operations(self) -> float:
+        return 3 * self.network.operations * self.batch * self.passes
+
+    @property
+    def step_bytes(self) -> float:
+        kept = self.batch * self.network.operations * _BYTES_AN_OPERATION * 64 / self.network.width
+        return kept * self.passes + 24 * self.network.parameters
+
+
+def known_classes(run: Job) -> int:
+    split = run.inputs["split"].settings
+    held_out = sum(len(split.get(side, ())) for side in ("unknown", "val", "test"))
+    return run.data.classes - held_out
+
+
+def training(run: Job) -> Training:
+    settings, data = run.settings, run.data
+    share = known_classes(run) / data.classes if data.classes else 1
+    images = round(
+        data.training_images * share * (1 - run.inputs["split"].settings.get("validation", 0))
+    )
+    if episode := settings.get("episode"):
+        drawn = episode["ways"] * (episode["shots"] + episode["queries"])
+        batch = drawn + episode.get("open_queries", 0)
+        batch += _BASE_IMAGES_OF_RELEASED * (settings["method"] == "few_shot_released")
+    elif "images_per_class" in settings:
+        batch = drawn = settings["images_per_class"] * known_classes(run)
+    else:
+        batch = drawn = max(1, min(settings["batch_size"], images))
+    steps = settings.get("steps") or settings["epochs"] * max(1, images // drawn)
+    if generated := settings.get("generated_images"):
+        batch *= 2
+        steps += generated * settings.get("search_steps", 5) // batch
+    passes = _PASSES_OF_A_GAN_STEP.get(settings["method"], 1)
+    return Training(network(settings, data.side), steps, batch, passes)
+
+
+def evaluated_images(job: Job) -> int:
+    other = job.inputs.get("unknown_dataset")
+    return job.data.images + (other.data.images - other.data.training_images if other else 0)
+
+
+def evaluation_operations(job: Job) -> float:
+    settings = job.inputs["run"].settings
+    passes = evaluated_images(job) * (4 if settings["method"] == "few_shot_released" else 1)
+    if detector := job.settings.get("detector"):
+        episode = job.settings["episode"]
+        searched = job.settings["count"] * episode["ways"] * episode["shots"]
+        passes += 4 * searched * detector["search_steps"]
+    return passes * network(settings, job.data.side).operations
+
+
+def feature_bytes(job: Job) -> int:
+    """Of the features of all images, whether they are stored or only held in memory."""
+    run = job.inputs["run"]
+    numbers = network(run.settings, job.data.side).features + known_classes(run)
+    if run.settings["method"] == "few_shot_released":
+        numbers *= 4 * (job.data.side // 16) ** 2  # maps, in ten views for a fifth of the images
+    return 4 * numbers * evaluated_images(job)
+
+
+def image_bytes(job: Job) -> int:
+    return 3 * job.data.side**2 * job.data.images
+
+
+def disk_bytes(job: Job) -> int:
+    if job.stage == "train":
+        return round(4 * training(job).network.parameters)
+    if job.stage in ("features", "frames"):
+        return feature_bytes(job)
+    if job.stage == "episodes":
+        episode = job.settings["episode"]
+        queries = episode["ways"] * episode["queries"] + episode["open_queries"]
+        return 4 * job.settings["count"] * queries * (episode["ways"] + 2)
+    if job.stage == "prepare":
+        return image_bytes(job)
+    return job.data.archive_bytes if job.stage == "download" and job.form else 0

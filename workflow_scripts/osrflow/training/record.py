@@ -1,0 +1,54 @@
+"""What a run was made with: code, packages, hardware and data."""
+
+import hashlib
+import platform
+import sys
+from datetime import UTC, datetime
+from importlib.metadata import packages_distributions, version
+
+from osrflow import files
+from osrflow.data.dataset import Dataset
+from osrflow.data.split import Split
+from osrflow.errors import UserError
+from osrflow.files import Settings
+from osrflow.stages.entry import Stage
+from osrflow.training.hardware import Hardware
+
+
+def _data(stage: Stage, dataset: Dataset, split: Split) -> Settings:
+    return {
+        "source_sha256": stage.spec["inputs"]["dataset"]["settings"].get("sha256"),
+        "content_sha256": dataset.sha256,
+        "split_sha256": hashlib.sha256(split.subsets["train"].indices.tobytes()).hexdigest(),
+    }
+
+
+def load_data(stage: Stage) -> tuple[Dataset, Split]:
+    """A model that was kept from an earlier code must have been trained on these very images."""
+    dataset, split = Dataset.load(stage.inputs["dataset"]), Split.load(stage.inputs["split"])
+    today = _data(stage, dataset, split)
+    for folder in stage.inputs.values():
+        record = folder / files.TRAINING_RECORD
+        if record.exists() and files.read_json(record).get("data", today) != today:
+            raise UserError(
+                f"{folder.name} was trained on other images than the code now prepares. "
+                f"Train it again: --config retrain={folder.name}"
+            )
+    return dataset, split
+
+
+def describe_run(stage: Stage, hardware: Hardware, dataset: Dataset, split: Split) -> Settings:
+    imported = {
+        package
+        for module, packages in packages_distributions().items()
+        for package in packages
+        if module in sys.modules and module != "osrflow"
+    }
+    return {
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "hardware": hardware.describe(),
+        "code": stage.spec.get("code", {}) | {"digest": stage.folder.name.rpartition("-")[2]},
+        "versions": {"python": platform.python_version()}
+        | {package: version(package) for package in sorted(imported)},
+        "data": _data(stage, dataset, split),
+    }

@@ -105,6 +105,7 @@ class Cluster:
         return call([CLUSTER, "exec", *command], ROOT)
 
     def jobs(self, rule, state="all"):
+        assert self.process.poll() in (None, 0)
         lines = self("squeue", "-h", f"--states={state}", "-o", "%i %k").splitlines()
         return sorted((line.split()[0] for line in lines if f"rule_{rule}" in line), key=int)
 
@@ -113,7 +114,7 @@ class Cluster:
         """The cluster has no network, and its jobs get no home folder."""
         env, path, *command = self.command
         path = path.replace("PATH=", f"PATH={self.folder}/bin:")
-        command = [CLUSTER, "exec", env, path, f"HOME={os.devnull}/home", *command]
+        command = [CLUSTER, "exec", env, path, "HOME=/proc/none", *command]
         command += ["--profile", "profiles/slurm", "--configfile", "presets/test.yaml"]
         command += [
             "--slurm-init-seconds-before-status-checks=2",
@@ -126,6 +127,7 @@ class Cluster:
                 [*command, *arguments], cwd=project.folder, stdout=log, stderr=log
             ) as process,
         ):
+            self.process = process
             try:
                 yield process
             finally:
@@ -201,15 +203,11 @@ def test_slurm_gives_training_a_gpu_and_the_job_fails_without_a_real_one(cluster
     )
     with cluster.workflow(project, "--retries=0") as workflow:
         assert workflow.wait(600) != 0
-    listing = cluster(
-        "squeue", "-h", "--states=all", "-O", "Comment:12,Partition:10,tres-per-job:30"
-    )
-    assert {tuple(line.split()[1:]) for line in listing.splitlines() if "rule_train" in line} == {
-        ("urgent", "gres:gpu:fake:1")
-    }
-    assert {
-        tuple(line.split()[1:]) for line in listing.splitlines() if "rule_train" not in line
-    } == {("main", "N/A")}
+    asked = [
+        ("rule_train" in job, "Partition=urgent" in job, "gpu:fake:1" in job)
+        for job in cluster("scontrol", "--oneliner", "show", "job").splitlines()
+    ]
+    assert sorted(asked) == [(False,) * 3] * 2 + [(True,) * 3] * 2
     logs = [log.read_text() for log in project.folder.glob("results/logs/train/*")]
     assert ["needs a CUDA GPU" in log for log in logs] == [True, True]
 

@@ -38,8 +38,18 @@ def config_files(workflow: Any) -> list[Path]:
 
 
 def make_plan(config: Mapping[str, Any], workflow: Any) -> Tasks:
-    if workflow.remote_exec:
-        return SavedTasks(Path(os.environ["OSRFLOW_TASKS"]))
+    tasks = (
+        SavedTasks(Path(os.environ["OSRFLOW_TASKS"]))
+        if workflow.remote_exec
+        else _new_plan(config, workflow)
+    )
+    if not os.access(Path.home(), os.W_OK):
+        # Even `conda info` fails where it cannot make its cache folder.
+        os.environ.setdefault("XDG_CACHE_HOME", str((tasks.cache / "home").absolute()))
+    return tasks
+
+
+def _new_plan(config: Mapping[str, Any], workflow: Any) -> Plan:
     with _plain_errors():
         plan = Plan(config, Invocation(workflow))
     if gpus := plan.invocation.local_gpus:

@@ -41,6 +41,7 @@ include: root / "rules/split.smk"
 include: root / "rules/train.smk"
 include: root / "rules/features.smk"
 include: root / "rules/metrics.smk"
+include: root / "rules/deliver.smk"
 include: root / "rules/report.smk"
 include: root / "rules/targets.smk"
 

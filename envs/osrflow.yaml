@@ -8,13 +8,16 @@ dependencies:
   - pip:
       - av==18.1.1
       - filelock==4.7.0
+      - huggingface-hub==2.8.0
       - jinja2==3.1.6
       - matplotlib==3.11.2
       - numpy==2.4.6
       - pillow==13.0.0
+      - pillow-heif==1.9.0
       - pooch==1.9.0
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
       - torch==2.14.1
+      - torchvision==0.29.1
       - tqdm==4.70.2

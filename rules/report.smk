@@ -17,6 +17,25 @@ rule illustrations:
         "{params.command} 2>&1 | tee {log:q}"
 
 
+rule fooled:
+    """Pick the unknown images that a benchmark's best model takes most for known ones."""
+    input:
+        plan.inputs("examples"),
+    output:
+        plan.results / "examples/{name}/illustrations.npz",
+    log:
+        plan.results / "logs/fooled/{name}.log",
+    conda:
+        "../envs/osrflow.yaml"
+    threads: plan.threads("examples")
+    resources:
+        **plan.resources("examples"),
+    params:
+        command=plan.command("examples"),
+    shell:
+        "{params.command} 2>&1 | tee {log:q}"
+
+
 rule report:
     """Write the page, its tables and figures, and metrics.csv."""
     input:

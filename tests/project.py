@@ -21,7 +21,17 @@ from osrflow.plan.studies import expand
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = "workflow_scripts/osrflow"
-_WORKFLOW = ("Snakefile", "config.yaml", "envs", "presets", "profiles", "report", "rules", PACKAGE)
+_WORKFLOW = (
+    "Snakefile",
+    "config.yaml",
+    "envs",
+    "examples",
+    "presets",
+    "profiles",
+    "report",
+    "rules",
+    PACKAGE,
+)
 
 
 def load_config(preset=None, **overrides):
@@ -33,7 +43,11 @@ def load_config(preset=None, **overrides):
 
 
 def new_builder(config, cache=None):
-    return Builder(config, Code(), {"data": Path("data"), "cache": cache, "results": Path("none")})
+    return Builder(
+        config,
+        Code(config["plugins"]),
+        {"data": Path("data"), "cache": cache, "results": Path("none")},
+    )
 
 
 def planned_jobs(config, stage, cache=None):

@@ -205,7 +205,7 @@ def test_images_are_embedded_once_and_a_distance_needs_no_other_query(digit_pair
     method.step(next(method.batches(0)))
     network, images, calls = method.network.eval(), method.run.val, []
     network.encoder.layers[0].register_forward_hook(lambda _, __, output: calls.append(len(output)))
-    embeddings = Embeddings(network, images, testing=True)
+    embeddings = Embeddings.compute(network, images, testing=True)
     drawn = draw_episodes(images.labels, method.shape, 6, 0)
     together = embeddings.distances(drawn.support, drawn.seen)
     alone = embeddings.distances(drawn.support[3:4], drawn.seen[3:4, 7:8])

@@ -13,11 +13,13 @@ groups:
   split: splits
   check: checks
   metrics: metrics
-  illustrations: metrics
+  illustrations: pictures
+  fooled: pictures
 group-components:
   splits: 8
   checks: 8
   metrics: 8
+  pictures: 8
 
 slurm-status-command: squeue        # with sacct, a cancelled job can hang the workflow
 slurm-no-requeue: true              # Snakemake submits a pre-empted job again itself

@@ -10,6 +10,8 @@ from osrflow.errors import UserError
 _VERBS = {
     "run": "run the workflow in this folder",
     "init": "write an editable config.yaml here",
+    "predict": "name each image's class, or say that it is unknown",
+    "bench": "time the training step beside a plain PyTorch loop",
     "gc": "list, or delete, the runs that no study needs",
 }
 

@@ -29,8 +29,13 @@ SAMPLES = "samples.npy"
 FEATURES = "features.npz"
 EPISODES = "episodes.npz"
 METRICS = "metrics.json"
+SCORES = "scores.npz"
+CALIBRATION = "calibration.npz"
+DATA_NOTES = "data.json"
+DECISION = "decision.json"
+DELIVERED = "model"
 ILLUSTRATIONS = "illustrations.npz"
-EVALUATION_FILES = (FEATURES, EPISODES, METRICS, ILLUSTRATIONS)
+EVALUATION_FILES = (FEATURES, EPISODES, CALIBRATION, METRICS, SCORES, ILLUSTRATIONS)
 
 Settings = dict[str, Any]
 

@@ -1,23 +1,16 @@
 """A prepared data set: all its images in one array, each with a class and a part."""
 
 import hashlib
-from dataclasses import dataclass
-from enum import IntEnum
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from osrflow import files
+from osrflow.data.layouts.listing import Part as Part
 
-ARRAYS = ("images", "labels", "parts")
-
-
-class Part(IntEnum):
-    TRAIN = 0
-    VAL = 1
-    TEST = 2
-    NO_OBJECT = 3  # a video's frames that lack its object
+_ARRAYS = ("images", "labels", "parts", "groups", "keys")
 
 
 @dataclass(frozen=True)
@@ -26,7 +19,9 @@ class Dataset:
     images: np.ndarray  # uint8, (N, side, side, 3)
     labels: np.ndarray  # (N,), positions in `classes`
     parts: np.ndarray  # (N,), values of Part
-    sha256: str | None = None  # of the content, once it is stored
+    groups: np.ndarray | None = None  # (N,), equal for images that no split may separate
+    keys: np.ndarray | None = None  # (N,), hashes of the pixels
+    notes: files.Settings = field(default_factory=dict)  # for the report
 
     @classmethod
     def from_parts(
@@ -41,21 +36,38 @@ class Dataset:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        arrays = (np.load(folder / f"{name}.npy", mmap_mode="r") for name in ARRAYS)
-        images, labels, parts = arrays
         stored = files.read_json(folder / files.DATASET)
-        return cls(stored["classes"], images, labels, parts, stored["sha256"])
+        arrays = {name: np.load(folder / f"{name}.npy", mmap_mode="r") for name in stored["arrays"]}
+        return cls(stored["classes"], notes=stored["notes"], **arrays)
 
     def save(self, folder: Path) -> None:
-        for name in ARRAYS:
-            with files.atomic(folder / f"{name}.npy") as partial:
-                np.save(partial, getattr(self, name))
+        arrays = {name: array for name in _ARRAYS if (array := getattr(self, name)) is not None}
         content = hashlib.sha256()
-        for name in ARRAYS:
-            content.update(np.ascontiguousarray(getattr(self, name)).data)
+        for name, array in arrays.items():
+            path = folder / f"{name}.npy"
+            if (
+                isinstance(array, np.memmap)
+                and Path(str(array.filename)).parent == folder.resolve()
+            ):
+                Path(str(array.filename)).replace(path)  # it was written piece by piece
+            else:
+                with files.atomic(path) as partial:
+                    np.save(partial, array)
+            with path.open("rb") as file:
+                file.seek(path.stat().st_size - array.nbytes)
+                while piece := file.read(2**20):
+                    content.update(piece)
+        counts = {part.name.lower(): int(np.sum(self.parts == part)) for part in Part}
+        notes = self.notes | {
+            "sha256": content.hexdigest(),
+            "classes": len(self.classes),
+            "images": counts,
+        }
         # Written last, since it stands for the whole folder.
-        summary = {"classes": self.classes, "sha256": content.hexdigest()}
-        files.write_json(folder / files.DATASET, summary)
+        files.write_json(
+            folder / files.DATASET,
+            {"classes": self.classes, "arrays": list(arrays), "notes": notes},
+        )
 
     @property
     def side(self) -> int:

@@ -1,8 +1,12 @@
 """Reads pickles of plain containers and NumPy arrays, and refuses any that would run code."""
 
-import io
 import pickle
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from osrflow.errors import UserError
 
 _ALLOWED = {
     ("numpy", "ndarray"),
@@ -11,6 +15,7 @@ _ALLOWED = {
     ("numpy._core.multiarray", "scalar"),
     ("numpy._core.numeric", "_frombuffer"),
     ("_codecs", "encode"),
+    ("collections", "OrderedDict"),
 }
 
 
@@ -22,6 +27,22 @@ class _PlainUnpickler(pickle.Unpickler):
         return super().find_class(module, name)
 
 
-def load_plain(content: bytes) -> Any:
+def load_plain(file: IO[bytes]) -> Any:
     # The official files were written by Python 2.
-    return _PlainUnpickler(io.BytesIO(content), encoding="latin1").load()
+    return _PlainUnpickler(file, encoding="latin1").load()
+
+
+@contextmanager
+def plain_errors(source: Path | str, title: str) -> Iterator[None]:
+    """For code that takes a pickle apart."""
+    try:
+        yield
+    except (
+        pickle.UnpicklingError,
+        EOFError,
+        LookupError,
+        AttributeError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise UserError(f"{source} cannot be read as {title}: {error}.") from error

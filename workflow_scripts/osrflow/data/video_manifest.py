@@ -3,18 +3,17 @@
 Planning uses this too, so it imports no NumPy.
 """
 
-import csv
-import io
 import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from osrflow.data.tables import rows
 from osrflow.errors import UserError
 
 MANIFEST = "frames.csv"
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".heic"}
 _REQUIRED = ("video", "first", "last")
 
 
@@ -75,28 +74,9 @@ def read_manifest(source: Path) -> list[Video]:
 
 
 def _rows(manifest: Path) -> Iterator[tuple[str, dict[str, str]]]:
-    try:
-        text = manifest.read_text(encoding="utf-8-sig")
-    except FileNotFoundError:
-        raise UserError(
-            f"{manifest} is missing. It needs the columns video, first and last."
-        ) from None
-    except UnicodeDecodeError:
-        raise UserError(f"{manifest} is not UTF-8 text. Save it as CSV UTF-8.") from None
-    for delimiter in ",;\t":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        headers = ([cell.strip().lower() for cell in cells] for cells in reader)
-        if header := next((cells for cells in headers if set(cells) >= set(_REQUIRED)), None):
-            break
-    else:
-        raise UserError(f"{manifest} has no header with the columns video, first and last.")
-    for column in (*_REQUIRED, "category"):
-        if header.count(column) > 1:
-            raise UserError(f"{manifest} has two columns named {column}.")
-    for cells in reader:
-        row = dict.fromkeys(_REQUIRED, "") | dict(zip(header, map(str.strip, cells), strict=False))
-        if any(row.values()):
-            yield f"{manifest}, line {reader.line_num}", row
+    if not manifest.exists():
+        raise UserError(f"{manifest} is missing. It needs the columns video, first and last.")
+    return rows(manifest.read_bytes(), manifest, dict.fromkeys(_REQUIRED, ()), {"category": ()})
 
 
 def _locate(folder: Path, written: str, where: str) -> Path:

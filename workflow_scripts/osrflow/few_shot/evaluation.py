@@ -1,6 +1,8 @@
 """Embeds each image once, and computes any episodes' distances from those embeddings."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
@@ -20,13 +22,18 @@ def validation_episodes(labels: np.ndarray, shape: Settings, seed: int) -> Episo
     return draw_episodes(labels, closed, VALIDATION_EPISODES, seed, "val")
 
 
+@dataclass(frozen=True)
 class Embeddings:
     """Kept on the host, since ten views of a large test set would not fit on a GPU."""
 
+    network: FewShotNetwork
+    stored: list[Tensor]  # each image's embeddings and, with precisions, its spreads
+    device: torch.device
+
+    @classmethod
     @torch.no_grad()
-    def __init__(self, network: FewShotNetwork, images: Images, testing: bool) -> None:
-        self.network, self.device = network, images.device
-        self.stored: list[Tensor] = []
+    def compute(cls, network: FewShotNetwork, images: Images, testing: bool) -> Self:
+        stored: list[Tensor] = []
         start = 0
         for batch in images.unaugmented():
             views = network.views(batch, testing)
@@ -35,12 +42,11 @@ class Embeddings:
                 for part in network.embed(views.flatten(0, 1))
                 if part is not None
             ]
-            self.stored = self.stored or [
-                torch.empty(len(images), *part.shape[1:]) for part in parts
-            ]
-            for whole, part in zip(self.stored, parts, strict=True):
+            stored = stored or [torch.empty(len(images), *part.shape[1:]) for part in parts]
+            for whole, part in zip(stored, parts, strict=True):
                 whole[start : start + len(batch)] = part
             start += len(batch)
+        return cls(network, stored, images.device)
 
     def of(self, positions: np.ndarray) -> Tensor:
         return self.stored[0][positions].to(self.device)

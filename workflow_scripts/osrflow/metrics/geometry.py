@@ -1,6 +1,8 @@
-"""Class prototypes, and the three cosine measures of Rabin et al. 2024 (§6.2)."""
+"""Class prototypes, their spread, and the three cosine measures of Rabin et al. 2024 (§6.2)."""
 
 import numpy as np
+
+_CHUNK = 8192
 
 
 def prototypes(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -34,3 +36,12 @@ def closed_cosine(features: np.ndarray, labels: np.ndarray, centres: np.ndarray)
 def open_cosine(features: np.ndarray, centres: np.ndarray) -> float:
     """Table 10: the mean over unknown images and all prototypes."""
     return float(cosines(features, centres).mean())
+
+
+def second_moment(features: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The mean outer product of each feature's offset from its label's centre, (D, D)."""
+    total = np.zeros((features.shape[1],) * 2)
+    for start in range(0, len(features), _CHUNK):
+        offsets = features[start : start + _CHUNK] - centres[labels[start : start + _CHUNK]]
+        total += offsets.T @ offsets
+    return total / len(features)

@@ -1,6 +1,8 @@
 """Normalises images and runs a backbone: the only part of a network in reduced precision."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -32,7 +34,13 @@ class Encoder(nn.Module):
         self.register_buffer("mean", torch.tensor(inputs.mean).view(3, 1, 1), persistent=False)
         self.register_buffer("std", torch.tensor(inputs.std).view(3, 1, 1), persistent=False)
 
-    def run(self, layers: nn.Module, maps: Tensor) -> Tensor:
+    def train(self, mode: bool = True) -> Self:
+        """Frozen layers keep their batch-norm statistics too."""
+        super().train(mode)
+        self.layers.train(mode and any(p.requires_grad for p in self.layers.parameters()))
+        return self
+
+    def run(self, layers: Callable[[Tensor], Tensor], maps: Tensor) -> Tensor:
         """Run some layers, in reduced precision while training. The result is float32."""
         if not self.training or self.training_precision == torch.float32:
             return layers(maps)

@@ -5,6 +5,7 @@ Q queries and V views.
 """
 
 import math
+from functools import reduce
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +15,10 @@ from osrflow.models.encoder import Encoder, Inputs
 from osrflow.models.gaussian import squared_distances
 
 _SOFTPLUS_IS_ONE = math.log(math.e - 1)
+
+
+def _apply(maps: Tensor, layer: nn.Module) -> Tensor:
+    return layer(maps)
 
 
 class FewShotNetwork(nn.Module):
@@ -48,7 +53,9 @@ class FewShotNetwork(nn.Module):
     def embed(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
         """Each image's embedding f, and what it gives its class's precision as a support image."""
         *trunk, last = self.encoder.layers
-        shared = self.encoder.run(nn.Sequential(*trunk), self.encoder.normalise(images))
+        shared = self.encoder.run(
+            lambda maps: reduce(_apply, trunk, maps), self.encoder.normalise(images)
+        )
         embedding = self._finish_embedding(self.encoder.run(last, shared))
         if self.precision_stage is None:
             return embedding, None

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from osrflow import files, parts
+from osrflow.errors import UserError
 from osrflow.models.encoder import Inputs
 
 
@@ -28,12 +29,19 @@ def save_model(network: nn.Module, settings: files.Settings, inputs: Inputs, run
         os.fsync(file.fileno())
 
 
+def read_description(run: Path) -> files.Settings:
+    try:
+        with safetensors.safe_open(path := run / files.MODEL, "pt") as stored:
+            description = json.loads((stored.metadata() or {})["osrflow"])
+    except (safetensors.SafetensorError, KeyError):
+        raise UserError(f"{path} is damaged, or is not a model of osrflow's.") from None
+    files.check_format(description["format"], path)
+    return description
+
+
 def load_model(run: Path, device: torch.device) -> nn.Module:
     """The network in eval mode."""
-    path = run / files.MODEL
-    with safetensors.safe_open(path, "pt") as stored:
-        description = json.loads(stored.metadata()["osrflow"])
-    files.check_format(description["format"], path)
+    path, description = run / files.MODEL, read_description(run)
     settings = description["settings"]
     method = parts.load("method", settings["method"])
     network = method.build_network(settings, Inputs(**description["inputs"]))

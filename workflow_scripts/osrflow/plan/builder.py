@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from osrflow.files import Settings
-from osrflow.plan import evaluations, recipes
+from osrflow.plan import evaluations, pretrained, recipes
 from osrflow.plan.code import Code
 from osrflow.plan.combinations import check_combination
 from osrflow.plan.datasets import Datasets
 from osrflow.plan.earlier_code import EarlierRuns, matches
 from osrflow.plan.job import Job, Jobs
-from osrflow.plan.splits import split_settings
+from osrflow.plan.own_splits import whole_split
+from osrflow.plan.splits import known_classes, split_settings
 from osrflow.plan.studies import Cell, expand
 
 _SHORT_NAMES = {"label_smoothing": "ls", "mixup": "mu", "cutmix": "cm"}
@@ -18,18 +19,23 @@ _SHORT_NAMES = {"label_smoothing": "ls", "mixup": "mu", "cutmix": "cm"}
 class Builder:
     def __init__(self, config: Settings, code: Code, storage: dict[str, Path]) -> None:
         self.config, self.storage, self.jobs = config, storage, Jobs(code)
-        self.datasets = Datasets(config["datasets"], self.jobs, storage)
+        self.datasets = Datasets(config, self.jobs, storage)
         self.earlier = EarlierRuns(storage["results"])
         self.replaced: dict[Job, Job] = {}  # for a run, the finished one of an earlier code
         self.kept: set[str] = set()
+        self._weights: dict[str, pretrained.Weights] = {}
         self.cells = expand(config)
 
     def _data_name(self, cell: Cell) -> str:
         return self.config["datasets"][cell.settings["dataset"]]["format"]
 
-    def _split(self, cell: Cell) -> Job:
-        check_combination(cell, data := self.datasets.format(cell))
-        settings = split_settings(cell, data.classes)
+    def _split(self, cell: Cell, whole: bool = False) -> Job:
+        data, other = self.datasets.format(cell), cell.settings["unknown_dataset"]
+        check_combination(
+            cell, data, self.datasets.format(cell, "unknown_dataset") if other else data
+        )
+        chooses = self.config["studies"][cell.study].get("deliver", False)
+        settings = whole_split(cell, data) if whole else split_settings(cell, data, chooses)
         inputs = {"dataset": self.datasets.job(cell.settings["dataset"])}
         return self.jobs.add(
             "split",
@@ -40,7 +46,13 @@ class Builder:
         )
 
     def _train(self, cell: Cell, recipe: recipes.Recipe, split: Job) -> Job:
-        settings = recipe.settings
+        settings, weights = recipe.settings, None
+        if "pretrained" in settings:
+            name = settings["pretrained"]
+            if name not in self._weights:
+                self._weights[name] = pretrained.locate(cell, self.jobs, self.storage)
+            weights = self._weights[name]
+            settings = settings | {"pretrained": weights.identity}
         parts = [
             ("method", settings["method"]),
             *(("regularizer", name) for name in settings["regularizers"]),
@@ -52,7 +64,12 @@ class Builder:
         }
         inputs = split.inputs | {"split": split} | parents
         name = f"runs/{self._data_name(cell)}-{_describe(settings)}"
-        return self._or_earlier(self.jobs.add("train", name, settings, inputs, parts))
+        run = self.jobs.add(
+            "train", name, settings, inputs, parts, weights.path if weights else None
+        )
+        if weights and weights.download:
+            run.wait_for(weights.download)
+        return self._or_earlier(run)
 
     def _or_earlier(self, run: Job) -> Job:
         if not (earlier := self.replaced.get(run) or self.earlier.in_place_of(run)):
@@ -64,23 +81,26 @@ class Builder:
         self.kept.update(job.folder for job in (earlier, *trained_runs(earlier).values()))
         return earlier
 
-    def run(self, cell: Cell) -> Job:
-        split = self._split(cell)
-        known_classes = self.datasets.format(cell).classes - len(split.settings.get("unknown", ()))
-        return self._train(cell, recipes.recipe(cell, known_classes), split)
+    def run(self, cell: Cell, whole: bool = False) -> Job:
+        split = self._split(cell, whole)
+        classes = known_classes(split.settings, split.data.classes)
+        return self._train(cell, recipes.recipe(cell, classes), split)
+
+    def outputs_on_all_classes(self, cell: Cell) -> Job:
+        run = self.run(cell, whole=True)
+        split = run.inputs["split"]
+        return self.jobs.add(
+            "features", f"{run.folder}/eval", {}, split.inputs | {"split": split, "run": run}
+        )
 
     def _unknown_data(self, cell: Cell) -> dict[str, Job]:
         if not (name := cell.settings["unknown_dataset"]):
             return {}
         known, unknown = self.datasets.format(cell), self.datasets.format(cell, "unknown_dataset")
-        if known == unknown:
+        if known == unknown and not known.counts:
             raise cell.refuse("unknown_dataset", "it has the same classes as the known data.")
         if unknown.videos:
             raise cell.refuse("unknown_dataset", "videos have no test images.")
-        if known.side != unknown.side:
-            raise cell.refuse(
-                "unknown_dataset", f"its images have {unknown.side} px, not {known.side}."
-            )
         return {"unknown_dataset": self.datasets.job(name)}
 
     def outputs(self, cell: Cell) -> Job:
@@ -111,6 +131,21 @@ class Builder:
             {"features": outputs, "run": outputs.inputs["run"]},
             [(kind, name) for name in settings.get("scores", ())],
         )
+
+    def fooled(self, series: list[list[Job]]) -> Job:
+        """`series` has the metrics of each recipe's seeds. Their names and order decide nothing."""
+        inputs: dict[str, Job] = {}
+        described = {}
+        for seeds in series:
+            data = seeds[0].inputs["features"].inputs
+            unknown = data.get("unknown_dataset", data["dataset"])
+            inputs |= {job.folder: job for job in (unknown, *seeds)}
+            folders = tuple(job.folder for job in seeds)
+            described[folders] = [
+                {"metrics": folder, "dataset": unknown.folder} for folder in folders
+            ]
+        settings = {"series": [described[folders] for folders in sorted(described)]}
+        return self.jobs.add("fooled", "examples/fooled", settings, inputs)
 
     def jobs_by_study(self) -> dict[str, list[Job]]:
         """Up to each cell's stored outputs, whether or not the report waits for them."""
@@ -143,6 +178,8 @@ def _describe(settings: Settings) -> str:
     if episode := settings.get("episode"):
         method += f"_{episode['ways']}w{episode['shots']}s"
     ingredients = [name for name in ("gaussian", "open_loss") if settings.get(name)]
+    if "pretrained" in settings:
+        ingredients.insert(0, "tuned" if settings["backbone_rate"] else "frozen")
     ingredients += [_SHORT_NAMES.get(name, name) for name in sorted(settings["regularizers"])]
     recipe = "_".join(ingredients) or "plain"
     return f"{network}-{method}-{settings['optimizer']['name']}-{recipe}-seed{settings['seed']}"

@@ -43,12 +43,18 @@ def _mismatch(key: str, value: Any, wanted: str) -> UserError:
 
 
 def number(
-    low: float = 0, high: float = math.inf, *, open_low: bool = False, whole: bool = False
+    low: float = 0,
+    high: float = math.inf,
+    *,
+    open_low: bool = False,
+    whole: bool = False,
+    closed_high: bool = False,
 ) -> Check:
     """A number from `low` up to, but not including, `high`. Whole numbers include `high`."""
-    wanted = f"a {'whole ' if whole else ''}number {'above' if open_low else 'of at least'} {low:,}"
-    if high < math.inf:
-        wanted += f" and {'at most' if whole else 'below'} {high:,}"
+    closed_high = closed_high or whole
+    bounds = [f" {'above' if open_low else 'of at least'} {low:,}"] * (low > -math.inf)
+    bounds += [f" {'at most' if closed_high else 'below'} {high:,}"] * (high < math.inf)
+    wanted = f"a {'whole ' if whole else ''}number{' and'.join(bounds)}"
 
     def check(value: Any, key: str) -> float:
         try:
@@ -56,8 +62,8 @@ def number(
         except ValueError:
             raise _mismatch(key, value, wanted) from None
         above = parsed > low if open_low else parsed >= low
-        below = parsed <= high and parsed.is_integer() if whole else parsed < high
-        if not (above and below):
+        below = parsed <= high if closed_high else parsed < high
+        if not (above and below and (parsed.is_integer() or not whole)):
             raise _mismatch(key, value, wanted)
         return int(parsed) if whole else parsed
 

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from osrflow import __version__, files, layout
+from osrflow.plan.plugins import Plugin
 
-# These cannot change a result, so editing them rebuilds nothing.
+# These cannot change a result beyond rounding, so editing them rebuilds nothing.
 NEUTRAL_MODULES = frozenset(
     f"osrflow.{name}"
     for name in (
@@ -20,8 +21,10 @@ NEUTRAL_MODULES = frozenset(
         "files",
         "layout",
         "parts",
-        "data.checksums",
+        "publishing",
+        "data.download",
         "stages.entry",
+        "training.acceleration",
         "training.checkpoints",
         "training.hardware",
         "training.progress",
@@ -81,7 +84,8 @@ def _read_module(source: bytes) -> tuple[str, frozenset[str]]:
 class Code:
     """The workflow's files as they were when it started, whatever is edited later."""
 
-    def __init__(self) -> None:
+    def __init__(self, plugins: Iterable[Plugin] = ()) -> None:
+        """A plugin becomes a module of the package."""
         package = {
             path.relative_to(layout.PACKAGE): path for path in layout.PACKAGE.glob("**/*.py")
         }
@@ -93,6 +97,9 @@ class Code:
             for folder, pattern in _BESIDE_THE_PACKAGE.items()
             for path in (layout.WORKFLOW / folder).glob(pattern)
             if path.is_file()
+        }
+        self._files |= {
+            f"workflow_scripts/{p.module.replace('.', '/')}.py": p.source for p in plugins
         }
         self._modules = {
             name.removeprefix("workflow_scripts/").removesuffix(".py").replace("/", "."): content

@@ -1,10 +1,12 @@
 """Refuses settings that are each valid, but mean nothing together."""
 
-from osrflow.plan.catalogue import FINE_TUNING_METHODS, SCORES, Format
+import re
+
+from osrflow.plan.catalogue import ALL_SCORES, FINE_TUNING_METHODS, SCORES, Format
 from osrflow.plan.studies import Cell
 
 
-def check_combination(cell: Cell, data: Format) -> None:
+def check_combination(cell: Cell, data: Format, unknown_data: Format) -> None:
     settings = cell.settings
     task, method, score = settings["task"], settings["method"], settings["score"]
     conflicts = [
@@ -40,7 +42,7 @@ def check_combination(cell: Cell, data: Format) -> None:
         ),
         (
             "score",
-            score != "auto" and score not in SCORES[task],
+            score not in ("auto", *SCORES[task]) and (task != "classes" or score in ALL_SCORES),
             f"the task {task} has no score {score}",
         ),
         (
@@ -52,9 +54,8 @@ def check_combination(cell: Cell, data: Format) -> None:
             "learn; use method: counterfactual",
         ),
         (
-            "score" if score.startswith("openmax") else "scores",
-            (task, method) == ("classes", "peeler")
-            and any(name.startswith("openmax") for name in (score, *settings["scores"])),
+            "score",
+            (task, method) == ("classes", "peeler") and score.startswith("openmax"),
             "OpenMax shrinks logits toward 0, which would raise PEELER's negated distances",
         ),
         *(
@@ -65,6 +66,30 @@ def check_combination(cell: Cell, data: Format) -> None:
                 "the protocol released has its own backbone and augmentation",
             )
             for setting in ("backbone", "stem", "pad", "jitter")
+        ),
+        (
+            "pretrained",
+            settings["pretrained"] and (data.from_imagenet or unknown_data.from_imagenet),
+            "this benchmark's images and classes come from ImageNet, so weights trained on it "
+            "would "
+            "leak its unknown classes; set pretrained: null",
+        ),
+        (
+            "pretrained",
+            settings["pretrained"]
+            and (
+                not re.fullmatch(r"resnet(18|34|50|101)", settings["backbone"])
+                or settings["protocol"] == "released"
+                or settings["width"] != 64
+                or settings["stem"] not in ("auto", "imagenet")
+            ),
+            "the weights need a ResNet of width 64 with the ImageNet stem; set pretrained: null",
+        ),
+        (
+            "backbone_rate",
+            settings["backbone_rate"] == 0
+            and (not settings["pretrained"] or task != "classes" or method in FINE_TUNING_METHODS),
+            "a frozen backbone needs pretrained weights, and a head that learns without it",
         ),
         (
             "test_open_queries",

@@ -9,9 +9,11 @@ import yaml
 from osrflow.errors import UserError
 from osrflow.files import Settings
 from osrflow.plan.checks import nearest, require_member
-from osrflow.plan.schema import SETTINGS, check_config
+from osrflow.plan.own_images import expand_shortcut
+from osrflow.plan.plugins import read_plugins
+from osrflow.plan.schema import RESERVED_NAMES, config_check, settings_with
 
-SHARED_FOLDERS = ("runs", "splits", "logs")
+SHARED_FOLDERS = ("runs", "splits", "choices", "examples", "logs")
 
 
 def check_files(paths: Iterable[Path]) -> None:
@@ -52,11 +54,18 @@ def _refuse_repeats(node: yaml.Node | None, path: Path) -> None:
 
 def validate(raw: Mapping[str, Any]) -> Settings:
     """Return the config with typed values, and with `like` and `combine` spelt out."""
-    for key in raw.keys() & SETTINGS.keys():
+    plugins = read_plugins(raw.get("plugins"), RESERVED_NAMES)
+    raw = expand_shortcut(raw, settings := settings_with(plugins), SHARED_FOLDERS)
+    for key in raw.keys() & settings.keys():
         raise UserError(
             f"{key}: unknown key. Set it in a benchmark or a variant, or as defaults.{key}."
         )
-    config = check_config(raw, "")
+    if isinstance(raw.get("defaults"), Mapping):
+        declared = {key: value for plugin in plugins for key, value in plugin.defaults.items()}
+        raw["defaults"] = raw["defaults"] | {
+            key: raw["defaults"].get(key, value) for key, value in declared.items()
+        }
+    config = config_check(plugins)(raw, "") | {"plugins": plugins}
     if config["name"].lower() in SHARED_FOLDERS:
         raise UserError(
             f"name: '{config['name']}' is a folder that all reports share. Choose another name."
@@ -97,6 +106,13 @@ def _check_study_references(config: Settings) -> dict[str, set[str]]:
             "benchmarks": [entry["name"] for entry in entries],
             "variants": [variant for variants in variant_lists for variant in variants],
         }
+        if (baseline := study.get("baseline")) is not None:
+            require_member(
+                baseline,
+                list(dict.fromkeys(listed["variants"])),
+                f"studies.{name}.baseline",
+                "variant",
+            )
         for section, names in listed.items():
             for member in names:
                 require_member(member, config[section], f"studies.{name}.{section}", section[:-1])

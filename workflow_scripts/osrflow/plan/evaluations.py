@@ -3,7 +3,8 @@
 from math import ceil
 
 from osrflow.files import Settings
-from osrflow.plan.catalogue import SCORES
+from osrflow.plan.catalogue import EVERY_MODELS_SCORES, OWN_SCORES, SCORES
+from osrflow.plan.plugins import of_kind
 from osrflow.plan.studies import Cell
 
 # For each task: the stage that stores a model's outputs, and the one that measures them.
@@ -12,7 +13,6 @@ STAGES = {
     "few_shot": ("episodes", "episode_metrics"),
     "discovery": ("frames", "frame_metrics"),
 }
-_METHOD_SCORES = {"counterfactual": "counterfactual", "g_openmax": "openmax"}
 
 
 def headline_score(cell: Cell) -> str:
@@ -21,21 +21,13 @@ def headline_score(cell: Cell) -> str:
         return cell.settings["score"]
     if cell.settings["protocol"] == "released":
         return "min_softmax"
-    return _METHOD_SCORES.get(cell.settings["method"], "max_softmax")
+    return OWN_SCORES.get(cell.settings["method"], "max_softmax")
 
 
 def _scores(cell: Cell) -> list[str]:
     task = cell.settings["task"]
-    # The papers' tables need these, whatever others are asked for.
-    names = {
-        "prototype",
-        "max_softmax",
-        "max_logit",
-        headline_score(cell),
-        *cell.settings["scores"],
-    }
-    if "openmax" in names:
-        names.add("openmax_bendale")
+    always = EVERY_MODELS_SCORES if task == "classes" else ("max_softmax", "max_logit")
+    names = {*always, headline_score(cell), *cell.settings["scores"]}
     return [name for name in SCORES[task] if name in names]
 
 
@@ -57,14 +49,17 @@ def metric_settings(cell: Cell) -> Settings:
     tail = {"tail": settings["openmax_tail"]}
     own = {
         "prototype": {"distance": settings["prototype_distance"]},
+        "knn": {"k": settings["neighbours"]},
         "openmax": tail,
         "openmax_bendale": tail,
     }
     scores = {"scores": {name: own.get(name, {}) for name in _scores(cell)}}
     if settings["task"] == "few_shot":
         return scores
+    for name, plugin in of_kind(cell.available, "score").items():
+        scores["scores"][name] = plugin.own_settings(settings)
     overlap = {"distance": settings["overlap_distance"], "bins": settings["overlap_bins"]}
-    return scores | {"overlap": overlap} | cell.pick("decay_norm_scales")
+    return scores | {"overlap": overlap} | cell.pick("decay_norm_scales", "keep_known")
 
 
 def data_needs(cell: Cell, training: Settings) -> list[Settings]:

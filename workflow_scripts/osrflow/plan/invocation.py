@@ -46,6 +46,9 @@ class Invocation:
     def on_command_line(self, key: str) -> bool:
         return key in self.workflow.config_settings.config
 
+    def runs_rule(self, name: str) -> bool:
+        return any(job.rule.name == name for job in self.workflow.dag.jobs)
+
     def outputs_to_build(self) -> set[str]:
         return {str(path) for job in self.workflow.dag.needrun_jobs() for path in job.output}
 

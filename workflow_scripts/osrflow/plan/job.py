@@ -23,6 +23,8 @@ _PLACES = {
     "frame_metrics": ("results", files.METRICS),
     "episode_metrics": ("results", files.METRICS),
     "illustrations": ("results", files.ILLUSTRATIONS),
+    "fooled": ("results", files.ILLUSTRATIONS),
+    "deliver": ("results", files.DECISION),
     "measure": ("cache", files.MEASURED),
     "report": ("results", "report.html"),
 }
@@ -39,6 +41,8 @@ class Job:
     source: Path | None = None
     after: list["Job"] = field(default_factory=list)  # must finish first, but decide nothing
     form: Format | None = None  # of the data set that it downloads or prepares
+    hints: files.Settings = field(default_factory=dict)  # for the job, but deciding nothing
+    nested: list["Job"] = field(default_factory=list)  # jobs that it may run itself
 
     @property
     def root(self) -> str:
@@ -67,6 +71,7 @@ class Job:
             "format": files.FORMAT_VERSION,
             "stage": self.stage,
             "settings": self.settings,
+            "hints": self.hints,
             "inputs": {
                 name: {"root": job.root, "folder": job.folder, "settings": job.settings}
                 for name, job in self.inputs.items()

@@ -10,8 +10,16 @@ from osrflow.plan.code import digest
 from osrflow.plan.job import Job
 
 _CPU_STEP_OPERATIONS = 3e10  # a larger batch is timed in part, to keep the measurement short
+_START_SECONDS = 15
 _TIMED_AS_THEY_ARE = ("autoencoder", "confidence")
-_ROLES = ("backbone", "generator_width", "confidence_beta", "confidence_rate", "augmentation")
+_ROLES = (
+    "backbone",
+    "generator_width",
+    "confidence_beta",
+    "confidence_rate",
+    "augmentation",
+    "backbone_rate",
+)
 
 
 def workload(run: Job) -> Settings:
@@ -19,11 +27,7 @@ def workload(run: Job) -> Settings:
     size, method = sizes.training(run), run.settings["method"]
     settings = {key: run.settings[key] for key in _ROLES if key in run.settings} | {
         "method": method if method in _TIMED_AS_THEY_ARE else "softmax",
-        "optimizer": {
-            "name": run.settings["optimizer"]["name"],
-            "learning_rate": 1e-4,
-            "momentum": 0.9,
-        },
+        "optimizer": run.settings["optimizer"] | {"learning_rate": 1e-4},
         "regularizers": {},
         "seed": 0,
     }
@@ -34,6 +38,42 @@ def workload(run: Job) -> Settings:
 
 def workloads(runs: Iterable[Job]) -> Settings:
     return {digest(work): work for work in map(workload, runs)}
+
+
+def _work(run: Job) -> Settings:
+    return {
+        "workload": digest(workload(run)),
+        "steps": sizes.training(run).steps,
+        "images": run.data.images,
+    }
+
+
+def to_announce(
+    first: list[Job], runs: list[Job], candidates: list[Job], at_once: int | None
+) -> Settings:
+    return {
+        "first": [_work(job) for job in first if job.stage == "train"],
+        "runs": list(map(_work, runs)),
+        "candidates": list(map(_work, candidates)),
+        "at_once": at_once,
+    }
+
+
+def announcement(work: Settings, measured: Settings) -> str:
+    def seconds(run: Settings) -> float:
+        step, image = (
+            measured[kind][run["workload"]] for kind in ("step_seconds", "image_seconds")
+        )
+        return _START_SECONDS + run["steps"] * step + run["images"] * image
+
+    first, last = sum(map(seconds, work["first"])), max(map(seconds, work["candidates"]))
+    at_once = max(1, min(work["at_once"] or 1, len(work["runs"])))
+    total = first + sum(map(seconds, work["runs"])) / at_once + last
+    early = f" A first model comes within {duration(first)}." if first else ""
+    return (
+        f"Estimated time: {duration(total)} for {len(work['runs'])} runs, {at_once} at a time, and "
+        f"the final model ({measured['hardware']}).{early}"
+    )
 
 
 def duration(seconds: float) -> str:

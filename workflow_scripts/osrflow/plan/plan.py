@@ -6,6 +6,7 @@ import uuid
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +16,17 @@ from osrflow.plan import claims, overview, resources
 from osrflow.plan.builder import Builder
 from osrflow.plan.code import Code, digest
 from osrflow.plan.config import validate
+from osrflow.plan.delivery import first_delivery
 from osrflow.plan.earlier_code import matches
 from osrflow.plan.invocation import Invocation
 from osrflow.plan.job import Job
 from osrflow.plan.report_spec import plan_report
 from osrflow.plan.tasks import Task, Tasks
+from osrflow.publishing import usage
 
 _MOST_AUTOMATIC_THREADS = 8
 _CLUSTER_THREADS = {"gpu": 2, "cpu": 4}
-_ON_THE_DEVICE = ("train", "features", "episodes", "frames", "measure")
+_ON_THE_DEVICE = ("train", "features", "episodes", "frames", "deliver", "measure")
 
 
 class Plan(Tasks):
@@ -33,14 +36,18 @@ class Plan(Tasks):
             key: Path(path).expanduser() for key, path in self.config["storage"].items()
         }
         self.results, self.cache = self.storage["results"], self.storage["cache"]
-        self.code = Code()
+        self.code = Code(self.config["plugins"])
         self.snapshot = self.cache / "code" / self.code.digest_of_files()
         self.builder = Builder(self.config, self.code, self.storage)
         settings, inputs = plan_report(self.builder)
         self.studies = self.builder.jobs_by_study()
         self.jobs = {job.folder: job for jobs in self.studies.values() for job in jobs}
         self.jobs |= {job.folder: job for leaf in inputs.values() for job in leaf.lineage()}
+        self.delivery = self.jobs.get(settings["delivery"])
         self.runs = [job for job in self.jobs.values() if job.stage == "train"]
+        self._candidates = [
+            job for job in (self.delivery.nested if self.delivery else ()) if job.stage == "train"
+        ]
         self.report = Job("report", self.config["name"], settings, inputs)
         report_code = [
             self.code.digest_of(["osrflow.stages.report"]),
@@ -55,6 +62,22 @@ class Plan(Tasks):
         self._forget_what_was_deleted()
         self._retrained = self._runs_to_retrain()
         self._to_do = [run for run in self.runs if not self._finished(run)]
+        self._first: Job | None = None
+        if self.delivery and self._to_do:
+            self._put_estimate_and_model_first()
+
+    def _put_estimate_and_model_first(self) -> None:
+        before = [self._measure]
+        if not (self.report_folder / files.DELIVERED).exists():
+            self._first = first_delivery(self.builder)
+            self.output(self._first).unlink(missing_ok=True)
+            self._first.wait_for(self._measure)
+            self.jobs |= {
+                job.folder: job for job in self._first.lineage() if job is not self._measure
+            }
+            before.append(self._first)
+        for run, job in product(self._to_do, before):
+            run.wait_for(job)
 
     def folder(self, job: Job) -> Path:
         return self.storage[job.root] / job.folder
@@ -65,9 +88,20 @@ class Plan(Tasks):
     def _forget_what_was_deleted(self) -> None:
         """Markers stand in for models and archives, which Snakemake would delete."""
         for job in self.jobs.values():
-            product = job.source or self.folder(job) / files.MODEL
-            if job.output == files.DONE and not product.exists():
+            if (
+                job.stage in ("download", "train", "deliver")
+                and self.output(job).exists()
+                and not self._product(job).exists()
+            ):
                 self.output(job).unlink(missing_ok=True)
+
+    def _product(self, job: Job) -> Path:
+        if job.stage == "deliver":
+            evaluation = self.results / files.read_json(self.output(job))["evaluation"]
+            return evaluation.with_name(files.MODEL)
+        return (
+            job.source if job.stage == "download" and job.source else self.folder(job) / files.MODEL
+        )
 
     def _runs_to_retrain(self) -> set[Job]:
         patterns = self.config["retrain"]
@@ -78,15 +112,19 @@ class Plan(Tasks):
             )
         for pattern in patterns:
             if not any(
-                matches(run, [pattern]) for run in [*self.runs, *self.builder.replaced.values()]
+                matches(run, [pattern])
+                for run in [*self.runs, *self._candidates, *self.builder.replaced.values()]
             ):
                 raise UserError(f"retrain: '{pattern}' is not among the runs of these studies.")
-        return {run for run in self.runs if matches(run, patterns)}
+        chosen = {run for run in (*self.runs, *self._candidates) if matches(run, patterns)}
+        return chosen | {self.delivery} if chosen and self.delivery else chosen
 
     def _finished(self, job: Job) -> bool:
-        run = job.inputs.get("run")
         stored = job not in self._retrained and self.output(job).exists()
-        return stored and (run is None or self._finished(run))
+        models = (
+            need for role, need in job.inputs.items() if role == "run" or need.stage == "metrics"
+        )
+        return stored and all(map(self._finished, models))
 
     def _code_warning(self, runs: list[Job]) -> str | None:
         if self.config["on_code_change"] != "ask":
@@ -101,10 +139,15 @@ class Plan(Tasks):
         return [f"Some rows are left out: {reason}." for reason in reasons if reason]
 
     def closing_words(self) -> str:
-        if str(self.measurement) in self._built:
+        if self.invocation.runs_rule("plan"):
             return self._overview()
         asked = str(self.stamp) in self._built
-        return f"The report is {self.output(self.report)}" if asked else ""
+        model = (
+            f"\nTo use the model: {usage(self.report_folder / files.DELIVERED)}"
+            if self.delivery
+            else ""
+        )
+        return f"The report is {self.output(self.report)}{model}" if asked else ""
 
     def start(self) -> None:
         """Write the code and the specs that jobs read, so that later edits cannot reach them."""
@@ -112,20 +155,36 @@ class Plan(Tasks):
         training = [run for run in self.runs if str(self.output(run)) in self._built]
         if warning := self._code_warning(training):
             raise UserError(warning)
-        self._claim = claims.claim_while_running(self.results, (run.folder for run in self.runs))
+        self._claim = claims.claim_while_running(
+            self.results, (run.folder for run in (*self.runs, *self._candidates))
+        )
         self.code.write_snapshot(self.snapshot)
         for job in self.jobs.values():
-            if str(self.output(job)) in self._built and not self._spec(job).exists():
+            if str(self.output(job)) in self._built and (
+                job.hints or job.source or not self._spec(job).exists()
+            ):
                 files.write_json(self._spec(job), job.spec() | {"code": self.code.version})
         if str(self.stamp) in self._built:
             files.write_json(self.report_spec, self.report.spec() | {"inputs": {}})
         if str(self.measurement) in self._built:
+            if training and self.delivery:
+                at_once = self.invocation.local_gpus or self.invocation.cores // self._threads(
+                    training[0], False
+                )
+                first = self._first.nested if self._first else []
+                self._measure.hints["estimate"] = overview.to_announce(
+                    first,
+                    training,
+                    self._candidates,
+                    None if self.invocation.on_cluster else at_once,
+                )
             files.write_json(self._spec(self._measure), self._measure.spec())
         if self.invocation.on_cluster:
             saved = (self.cache / "started" / f"{uuid.uuid4().hex}.json").absolute()
             self.save([*self.jobs, "report", "measure"], saved)
             os.environ.update(OSRFLOW_ROOT=str(self.snapshot.absolute()), OSRFLOW_TASKS=str(saved))
-        for run in self._retrained.intersection(training):
+        delivers = self.delivery and str(self.output(self.delivery)) in self._built
+        for run in self._retrained.intersection(training + (self._candidates if delivers else [])):
             self._set_aside(self.folder(run))
 
     def _set_aside(self, run: Path) -> None:
@@ -141,6 +200,8 @@ class Plan(Tasks):
                 study: [job.folder for job in jobs if job.stage == "train"]
                 for study, jobs in self.studies.items()
             }
+            if self.delivery:
+                needed["delivered model"] = [run.folder for run in self._candidates]
             claims.claim_for_studies(self.report_folder, needed)
         elif warning and not self.invocation.executes:
             print(f"osrflow: {warning}", file=sys.stderr)
@@ -154,7 +215,8 @@ class Plan(Tasks):
     @cached_property
     def _measure(self) -> Job:
         folder = self.measurement.parent.relative_to(self.cache).as_posix()
-        return Job("measure", folder, {"workloads": overview.workloads(self._to_do)})
+        runs = [*self._to_do, *self._candidates]
+        return Job("measure", folder, {"workloads": overview.workloads(runs)})
 
     def _overview(self) -> str:
         cells = self.report.settings["cells"]
@@ -193,13 +255,15 @@ class Plan(Tasks):
 
     def _threads(self, job: Job, gpu: bool) -> int:
         """One thread a run is the most efficient, so more go only to cores that would be idle."""
+        if job.stage == "prepare" and job.data.has_layout:
+            return min(_MOST_AUTOMATIC_THREADS, self.invocation.cores)
         if job.stage not in _ON_THE_DEVICE:
             return 1
         if self.config["threads"] != "auto":
             return int(self.config["threads"])
         if self.invocation.on_cluster:
             return _CLUSTER_THREADS["gpu" if gpu else "cpu"]
-        at_once = len(self._to_do)
+        at_once = 1 if job.stage == "deliver" else len(self._to_do)
         if self.config["device"] != "cpu":
             at_once = min(at_once, self.invocation.local_gpus or at_once)
         return max(1, min(_MOST_AUTOMATIC_THREADS, self.invocation.cores // max(1, at_once)))
@@ -219,7 +283,8 @@ class Plan(Tasks):
     @cached_property
     def _report_is_outdated(self) -> bool:
         """For when report.html is the target, and nothing asks for the stamp."""
-        return self.output(self.report).exists() and not self.stamp.exists()
+        lacks_model = bool(self.delivery) and not (self.report_folder / files.DELIVERED).exists()
+        return self.output(self.report).exists() and (lacks_model or not self.stamp.exists())
 
     @cached_property
     def _newest_file(self) -> Path:
@@ -238,6 +303,7 @@ class Plan(Tasks):
             f"PYTHONPATH={self.snapshot / 'workflow_scripts'}",
             f"MPLCONFIGDIR={home / 'matplotlib'}",
             f"CUDA_CACHE_PATH={home / 'cuda'}",
+            f"TORCHINDUCTOR_CACHE_DIR={home / 'compiled'}",
             "python" if self.invocation.conda else sys.executable,
             *("-P", "-u", "-m", f"osrflow.stages.{job.stage}", str(self._spec(job))),
             f"--results={self.results}",
@@ -247,6 +313,8 @@ class Plan(Tasks):
             words.append(f"--source={job.source}")
         if job.stage in _ON_THE_DEVICE:
             words.append(f"--precision={self.config['precision']}")
-        if job.stage == "train":
+        if job.stage in ("train", "deliver"):
             words.append(f"--checkpoint-minutes={self.config['checkpoint_minutes']}")
+            words.append(f"--compile={str(self.config['compile']).lower()}")
+            words += ["--cuda-graphs"] * self.config["cuda_graphs"]
         return words

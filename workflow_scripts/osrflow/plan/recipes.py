@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from osrflow.files import Settings
 from osrflow.plan.catalogue import BACKBONES, FINE_TUNING_METHODS
+from osrflow.plan.pretrained import backbone_of
 from osrflow.plan.studies import Cell
 
 _FEW_SHOT_UNSEEN_CLASSES = 5
@@ -25,6 +26,10 @@ def recipe(cell: Cell, known_classes: int) -> Recipe:
     if method == "peeler":
         return Recipe(common | _large_scale(cell, known_classes))
     classifier = common | {"method": "softmax"} | cell.pick("batch_size")
+    if cell.settings["sampling"] == "even":
+        classifier["sampling"] = "even"
+    if plugin := cell.plugin("method"):
+        return Recipe(classifier | {"method": method} | plugin.own_settings(cell.settings))
     if method == "confidence":
         return Recipe(
             classifier
@@ -36,19 +41,40 @@ def recipe(cell: Cell, known_classes: int) -> Recipe:
     return Recipe(classifier)
 
 
+def _unless_zero(cell: Cell, setting: str) -> Settings:
+    return cell.pick(setting) if cell.settings[setting] else {}
+
+
 def _common(cell: Cell) -> Settings:
     settings = cell.settings
-    backbone = BACKBONES[settings["backbone"]] | cell.pick("width")
+    if plugin := cell.plugin("backbone"):
+        backbone = plugin.own_settings(settings) | {"family": plugin.name} | cell.pick("width")
+    else:
+        backbone = BACKBONES[backbone_of(cell)] | cell.pick("width")
     optimizer = {"name": settings["optimizer"]} | cell.pick("learning_rate")
-    schedule = {"name": settings["schedule"]}
-    return {
-        "seed": cell.seed,
-        "backbone": backbone | (cell.pick("stem") if backbone["family"] == "resnet" else {}),
-        "optimizer": optimizer | (cell.pick("momentum") if optimizer["name"] == "sgd" else {}),
-        "schedule": schedule | (cell.pick("milestones") if schedule["name"] == "steps" else {}),
-        "augmentation": cell.pick("flip", "pad", "jitter"),
-        "regularizers": _regularizers(settings),
-    } | cell.pick("steps" if settings["steps"] else "epochs", "keep_epoch")
+    schedule = {"name": settings["schedule"]} | _unless_zero(cell, "warm_up")
+    if backbone["family"] == "resnet":
+        backbone["stem"] = "imagenet" if settings["pretrained"] else settings["stem"]
+    start = {"normalisation": "imagenet"} | cell.pick("pretrained", "backbone_rate")
+    length = (
+        cell.pick("steps")
+        if settings["steps"]
+        else cell.pick("epochs") | _unless_zero(cell, "fewest_steps")
+    )
+    return (
+        (start if settings["pretrained"] else {})
+        | {
+            "seed": cell.seed,
+            "backbone": backbone,
+            "optimizer": optimizer | (cell.pick("momentum") if optimizer["name"] == "sgd" else {}),
+            "schedule": schedule | (cell.pick("milestones") if schedule["name"] == "steps" else {}),
+            "augmentation": cell.pick("flip", "pad", "jitter"),
+            "regularizers": _regularizers(settings)
+            | {p.name: p.own_settings(settings) for p in cell.switched_on()},
+        }
+        | length
+        | cell.pick("keep_epoch")
+    )
 
 
 def _regularizers(settings: Settings) -> Settings:
@@ -132,10 +158,18 @@ def generator(cell: Cell) -> Recipe:
 
 
 def _fine_tuning(cell: Cell, classifier: Settings) -> Settings:
-    kept = ("seed", "backbone", "augmentation", "regularizers", "batch_size")
+    kept = (
+        "seed",
+        "backbone",
+        "augmentation",
+        "regularizers",
+        "batch_size",
+        "sampling",
+        "normalisation",
+    )
     searches = cell.settings["method"] == "counterfactual"
     return (
-        {key: classifier[key] for key in kept}
+        {key: classifier[key] for key in kept if key in classifier}
         | cell.pick("method", "generated_images", *(["search_steps"] if searches else []))
         | _plain_adam(cell.settings["fine_tuning_rate"], cell.settings["fine_tuning_epochs"])
     )

@@ -5,7 +5,8 @@ from dataclasses import replace
 from osrflow import files
 from osrflow.files import Settings
 from osrflow.plan.builder import Builder, trained_runs
-from osrflow.plan.datasets import Datasets
+from osrflow.plan.datasets import Datasets, pinned_sha256
+from osrflow.plan.delivery import final_delivery
 from osrflow.plan.evaluations import headline_score
 from osrflow.plan.job import Job
 from osrflow.plan.studies import Cell
@@ -20,7 +21,7 @@ def plan_report(builder: Builder) -> tuple[Settings, dict[str, Job]]:
         waits_for = datasets.waits_for(cell)
         if config["only_finished"] and not waits_for:
             waits_for = _unfinished(builder, cell)
-        entry = _describe_cell(cell) | {"waits_for": waits_for}
+        entry: Settings = _describe_cell(cell) | {"waits_for": waits_for}
         if not entry["waits_for"]:
             metrics = builder.metrics(cell)
             jobs = {"metrics": metrics} | metrics.inputs | trained_runs(metrics.inputs["features"])
@@ -29,15 +30,36 @@ def plan_report(builder: Builder) -> tuple[Settings, dict[str, Job]]:
                 illustrated.add(cell.benchmark)
                 jobs["illustrations"] = builder.illustrations(cell)
             entry["folders"] = {role: job.folder for role, job in jobs.items()}
+            entry["folders"]["split"] = jobs["run"].inputs["split"].folder
             inputs |= {job.folder: job for job in jobs.values()}
         entries.append(entry)
+    fooled = _fooled(
+        builder,
+        [cell for cell, entry in zip(cells, entries, strict=True) if not entry["waits_for"]],
+    )
+    inputs |= {job.folder: job for job in fooled.values()}
+    delivery = final_delivery(builder)
+    if (
+        delivery
+        and config["only_finished"]
+        and not (builder.storage["results"] / delivery.folder / delivery.output).exists()
+    ):
+        delivery = None
+    if delivery:
+        inputs[delivery.folder] = delivery
     settings = {
+        "delivery": delivery.folder if delivery else None,
+        "baselines": {name: config["studies"][name].get("baseline") for name in config["run"]},
         "name": config["name"],
         "scale": config["scale"],
         "cells": entries,
         "earlier_code": sorted(builder.kept & inputs.keys()),
         "studies": {name: config["studies"][name].get("title", name) for name in config["run"]},
-        "variants": {cell.variant: config["variants"][cell.variant]["title"] for cell in cells},
+        "titles": {name: variant["title"] for name, variant in config["variants"].items()},
+        "fooled": {benchmark: job.folder for benchmark, job in fooled.items()},
+        "delivering_study": next(
+            (s for s in config["run"] if config["studies"][s].get("deliver")), None
+        ),
         "benchmarks": {
             cell.benchmark: _describe_benchmark(config, cell.benchmark) for cell in cells
         },
@@ -49,6 +71,16 @@ def plan_report(builder: Builder) -> tuple[Settings, dict[str, Job]]:
         },
     }
     return settings, inputs
+
+
+def _fooled(builder: Builder, cells: list[Cell]) -> dict[str, Job]:
+    """For each benchmark of fixed classes, the job that finds its best model's worst mistakes."""
+    series: dict[str, dict[tuple[str, ...], list[Job]]] = {}
+    for cell in cells:
+        if cell.settings["task"] == "classes":
+            key = cell.study, cell.variant, cell.condition
+            series.setdefault(cell.benchmark, {}).setdefault(key, []).append(builder.metrics(cell))
+    return {benchmark: builder.fooled(list(found.values())) for benchmark, found in series.items()}
 
 
 def _unfinished(builder: Builder, cell: Cell) -> str | None:
@@ -66,7 +98,10 @@ def _unfinished(builder: Builder, cell: Cell) -> str | None:
 
 def _describe_cell(cell: Cell) -> Settings:
     fields = ("study", "benchmark", "variant", "condition", "swept", "seed", "fold", "settings")
-    return {name: getattr(cell, name) for name in fields} | {"score": headline_score(cell)}
+    return {name: getattr(cell, name) for name in fields} | {
+        "score": headline_score(cell),
+        "plugins": [plugin.name for plugin in cell.switched_on()],
+    }
 
 
 def _describe_benchmark(config: Settings, name: str) -> Settings:
@@ -77,9 +112,10 @@ def _describe_benchmark(config: Settings, name: str) -> Settings:
 def _describe_dataset(datasets: Datasets, name: str) -> Settings:
     job = datasets.prepared.get(name)
     sha256 = job.settings.get("sha256") if job else None
-    pinned = datasets.entries[name].get("sha256")
+    pinned = pinned_sha256(datasets.entries[name])
     return {
         "title": datasets.title(name),
+        "format": datasets.entries[name]["format"],
         "read": job is not None,
         "sha256": sha256,
         "pinned": pinned,

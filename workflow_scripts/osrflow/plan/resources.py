@@ -8,7 +8,15 @@ from osrflow.files import Settings
 from osrflow.plan import sizes
 from osrflow.plan.job import Job
 
-GROUPED = ("split", "check", "metrics", "episode_metrics", "frame_metrics", "illustrations")
+GROUPED = (
+    "split",
+    "check",
+    "metrics",
+    "episode_metrics",
+    "frame_metrics",
+    "illustrations",
+    "fooled",
+)
 _EVALUATIONS = ("features", "episodes", "frames")
 
 # Slow hardware is assumed. Training that still runs out of time goes on in another job.
@@ -21,6 +29,12 @@ _WARNING = "--signal=URG@120"  # other processes ignore it, and the trainer take
 
 def _seconds(job: Job, folder: Path, gpu: bool, threads: int) -> float:
     rate = _GPU_OPERATIONS if gpu else _CORE_OPERATIONS * threads
+    if job.nested:
+        slowest = (
+            max(_seconds(step, folder, gpu, threads) for step in job.nested if step.stage == stage)
+            for stage in ("train", "features")
+        )
+        return sum(slowest)
     if job.stage == "train":
         if done := files.read_progress(folder):
             return _MEASURED_MARGIN * done["seconds"] * (done["steps"] / done["step"] - 1)
@@ -35,6 +49,8 @@ def _seconds(job: Job, folder: Path, gpu: bool, threads: int) -> float:
 
 def _megabytes(job: Job, gpu: bool) -> float:
     torch = _CUDA_MB if gpu else _TORCH_MB
+    if job.nested:
+        return max(_megabytes(step, gpu) for step in job.nested)
     if job.stage == "train":
         return torch + (sizes.image_bytes(job) + (not gpu) * sizes.training(job).step_bytes) / 1e6
     if job.stage in _EVALUATIONS:
@@ -42,7 +58,8 @@ def _megabytes(job: Job, gpu: bool) -> float:
     if job.stage in ("metrics", "illustrations"):
         return _PYTHON_MB + 5 * sizes.feature_bytes(job.inputs["features"]) / 1e6
     if job.stage == "prepare":
-        return _TORCH_MB + 3 * sizes.image_bytes(job) / 1e6
+        streams = job.data.reader in ("images", "aircraft", "tiny_imagenet")
+        return 2 * _TORCH_MB + (not streams) * 3 * sizes.image_bytes(job) / 1e6
     return _PYTHON_MB if job.stage in GROUPED else torch
 
 
@@ -65,6 +82,6 @@ def place(job: Job, cluster: Settings, gpu: bool) -> dict[str, int | str]:
         "slurm_partition": (gpu and cluster["gpu_partition"]) or cluster["partition"],
         "slurm_account": cluster["account"],
         "qos": cluster["qos"],
-        "slurm_extra": job.stage == "train" and _WARNING,
+        "slurm_extra": job.stage in ("train", "deliver") and _WARNING,
     }
     return {name: value for name, value in wanted.items() if value}

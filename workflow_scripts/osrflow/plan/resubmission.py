@@ -11,24 +11,24 @@ from typing import Any
 from osrflow import files
 
 
-def spare_retries(workflow: Any, runs: Mapping[str, Path]) -> None:
+def spare_retries(workflow: Any, runs: Mapping[str, list[Path]]) -> None:
     """A run that got further keeps its retries, and one that diverged loses them.
 
-    `runs` has each run's folder under the name of its declared output.
+    `runs` has, for each job's declared output, the folders of the runs that it may train.
     """
 
-    def step(run: Path) -> int:
-        return files.read_progress(run).get("step", 0)
+    def steps(output: str) -> int:
+        return sum(files.read_progress(run).get("step", 0) for run in runs[output])
 
-    reached = {run: step(run) for run in runs.values()}
+    reached = {output: steps(output) for output in runs}
     handle_error = workflow.scheduler._handle_error
 
     def handle(job: Any, *arguments: Any, **options: Any) -> None:
-        if job.restart_times and not job.is_group() and (run := runs.get(str(job.output))):
-            if (run / files.FAILURE).exists():
+        if job.restart_times and not job.is_group() and (output := str(job.output)) in runs:
+            if any((run / files.FAILURE).exists() for run in runs[output]):
                 job.attempt = job.restart_times + 1
-            elif step(run) > reached[run]:
-                reached[run], job.attempt = step(run), job.attempt - 1
+            elif steps(output) > reached[output]:
+                reached[output], job.attempt = steps(output), job.attempt - 1
         handle_error(job, *arguments, **options)
 
     workflow.scheduler._handle_error = handle

@@ -20,8 +20,9 @@ from osrflow.plan.checks import (
     table,
     text,
 )
+from osrflow.plan.plugins import Plugin, of_kind
 
-SCALES = ("demo", "test", "quick", "paper")
+SCALES = ("demo", "test", "quick", "paper", "own")
 MOST_SEEDS = 1000
 
 _positive = number(open_low=True)
@@ -32,12 +33,12 @@ _position = integer(0, 10**6)
 
 def _class(value: Any, key: str) -> str | int:
     label = text(value, key)
-    return _position(label, key) if re.fullmatch(r"-?\d+", label) else label
+    return _position(label, key) if re.fullmatch(r"-?(0|[1-9]\d*)", label) else label
 
 
 def _unknown(value: Any, key: str) -> int | list[str | int]:
     """A count, or a list of names or positions."""
-    if not isinstance(value, list) and re.fullmatch(r"-?[\d.]+", str(value)):
+    if not isinstance(value, list) and re.fullmatch(r"-?(?!0\d)[\d.]+", str(value)):
         return _position(value, key)
     return list_of(_class)(value, key)
 
@@ -69,10 +70,18 @@ def _minutes(value: Any, key: str) -> int:
     return minutes
 
 
-def _sha256(value: Any, key: str) -> str:
-    if not re.fullmatch(r"[0-9a-f]{64}", checksum := text(value, key).lower()):
-        raise UserError(f"{key}: expected 64 hexadecimal digits, but got {value!r}.")
-    return checksum
+def _hexadecimal(digits: int) -> Check:
+    def check(value: Any, key: str) -> str:
+        if not re.fullmatch(f"[0-9a-f]{{{digits}}}", checksum := text(value, key).lower()):
+            raise UserError(f"{key}: expected {digits} hexadecimal digits, but got {value!r}.")
+        return checksum
+
+    return check
+
+
+def _file_names(value: Any, key: str) -> list[str]:
+    """Not split at commas, nor stripped, since a file's name may hold anything."""
+    return list(map(str, value if isinstance(value, list) else [] if value is None else [value]))
 
 
 def _per_scale(inner: Check) -> Check:
@@ -90,21 +99,27 @@ SETTINGS: dict[str, Check] = {
     "partitions": list_of(list_of(_position), may_be_empty=True),
     "unknown_dataset": optional(name),
     "validation": number(0, 1, open_low=True),
+    "test_share": number(0, 1, open_low=True),
     "val_classes": _count,
     "test_classes": _count,
     "folds": integer(2, 1000),
     "backbone": choice(*BACKBONES),
     "width": integer(1, 512),
     "stem": choice("auto", "small", "pooled", "imagenet"),
+    "pretrained": optional(text),
+    "backbone_rate": number(),
     "method": choice(*METHODS),
     "epochs": _count,
     "steps": optional(integer(1, 10**9)),
+    "fewest_steps": integer(0, 10**9),
+    "sampling": choice("natural", "even"),
     "batch_size": integer(2, 65_536),
     "optimizer": choice("sgd", "adam"),
     "learning_rate": _positive,
     "momentum": _share,
     "schedule": choice("cosine", "steps", "constant"),
     "milestones": list_of(_share),
+    "warm_up": _share,
     "keep_epoch": choice("last", "best"),
     "flip": boolean,
     "pad": _share,
@@ -139,6 +154,8 @@ SETTINGS: dict[str, Check] = {
     "score": choice("auto", *ALL_SCORES),
     "scores": list_of(choice(*ALL_SCORES), may_be_empty=True),
     "openmax_tail": integer(2, 10**6),
+    "neighbours": _count,
+    "keep_known": number(0, 1, open_low=True),
     "annotated": integer(1, 1000),
     "keep_relevant": number(0, 1, open_low=True),
     "prototype_distance": choice("euclidean", "manhattan"),
@@ -156,24 +173,22 @@ def _study_benchmark(value: Any, key: str) -> dict[str, Any]:
     return _entry_fields(value if isinstance(value, Mapping) else {"name": value}, key)
 
 
-# PEELER's Figure 3 has the unseen classes on a numeric axis.
-_SWEPT = SETTINGS | {"unseen_classes": _count}
-_sweep = table(
-    {key: _per_scale(list_of(check, may_be_empty=True)) for key, check in _SWEPT.items()}
-)
-
-
-def _sweeps(value: Any, key: str) -> list[dict[str, Any]]:
-    return list_of(_sweep)(value if isinstance(value, list) else [value], key)
+def _sweeps(settings: dict[str, Check]) -> Check:
+    swept = settings | {"unseen_classes": _count}  # PEELER's Figure 3 has them on a numeric axis
+    sweep = table(
+        {key: _per_scale(list_of(check, may_be_empty=True)) for key, check in swept.items()}
+    )
+    return lambda value, key: list_of(sweep)(value if isinstance(value, list) else [value], key)
 
 
 _DATASET = {
     "title": text,
-    "format": choice(*FORMATS),
     "path": optional(text),
     "urls": list_of(text),
-    "sha256": _sha256,
+    "sha256": _hexadecimal(64),
+    "files": list_of(table({"urls": list_of(text), "md5": _hexadecimal(32)}, ["urls", "md5"])),
     "side": integer(16, 512),
+    "path_key": text,
 }
 
 _STUDY = {
@@ -181,8 +196,8 @@ _STUDY = {
     "benchmarks": _per_scale(list_of(_study_benchmark)),
     "variants": _per_scale(list_of(name)),
     "seeds": _per_scale(_seeds),
-    "settings": table(SETTINGS),
-    "sweep": _sweeps,
+    "deliver": boolean,
+    "baseline": name,
 }
 
 _CLUSTER = ("partition", "gpu_partition", "account", "qos", "gpu_type")
@@ -194,23 +209,60 @@ _TOP = {
     "seeds": optional(_seeds),
     "device": choice("auto", "cpu", "cuda"),
     "precision": choice("auto", "float32"),
+    "compile": auto_or(boolean),
+    "cuda_graphs": boolean,
+    "plugins": list_of(text, may_be_empty=True),
     "threads": auto_or(integer(1, 1024)),
     "checkpoint_minutes": _positive,
     "only_finished": boolean,
     "on_code_change": choice("ask", "retrain", "keep"),
     "retrain": list_of(text, may_be_empty=True),
+    "images": optional(text),
+    "unknown_images": optional(text),
     "max_runtime": _minutes,
     "cluster": table(dict.fromkeys(_CLUSTER, optional(text)), _CLUSTER),
     "storage": table(
         dict.fromkeys(("data", "results", "cache"), _folder), ["data", "results", "cache"]
     ),
-    "datasets": named(table(_DATASET)),
-    "defaults": table(SETTINGS, required=SETTINGS),
-    "benchmarks": named(
-        table(SETTINGS | {"title": text, "like": name, "published": optional(text)})
-    ),
-    "variants": named(table(SETTINGS | {"title": text, "combine": list_of(name)})),
-    "studies": named(table(_STUDY)),
 }
 
-check_config = table(_TOP, required=_TOP)
+
+def settings_with(plugins: list[Plugin]) -> dict[str, Check]:
+    scores = (*ALL_SCORES, *of_kind(plugins, "score"))
+    return (
+        SETTINGS
+        | {key: check for plugin in plugins for key, check in plugin.checks.items()}
+        | {
+            "backbone": choice(*BACKBONES, *of_kind(plugins, "backbone")),
+            "method": choice(*METHODS, *of_kind(plugins, "method")),
+            "score": choice("auto", *scores),
+            "scores": list_of(choice(*scores), may_be_empty=True),
+        }
+    )
+
+
+def config_check(plugins: list[Plugin]) -> Check:
+    settings, formats = settings_with(plugins), choice(*FORMATS, *of_kind(plugins, "dataset"))
+    top = _TOP | {
+        "datasets": named(table(_DATASET | {"format": formats})),
+        "defaults": table(settings, required=settings),
+        "benchmarks": named(
+            table(settings | {"title": text, "like": name, "published": optional(text)})
+        ),
+        "variants": named(table(settings | {"title": text, "combine": list_of(name)})),
+        "studies": named(table(_STUDY | {"settings": table(settings), "sweep": _sweeps(settings)})),
+    }
+    return table(top | {"exclude": _file_names}, required=top)
+
+
+RESERVED_NAMES = {
+    *SETTINGS,
+    *_TOP,
+    "title",
+    "like",
+    "published",
+    "combine",
+    "side",
+    "seed",
+    "exclude",
+}

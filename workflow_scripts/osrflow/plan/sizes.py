@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from math import ceil
 
 from osrflow.files import Settings
+from osrflow.plan import splits
 from osrflow.plan.job import Job
 
 # At width 64 and 32 px: multiply-adds an image, parameters, and features for each unit of width.
@@ -35,7 +36,7 @@ def network(settings: Settings, side: int) -> Network:
         "width": settings["generator_width"],
     }
     name, width = f"{backbone['family']}{backbone.get('depth', '')}", backbone["width"]
-    multiply_adds, parameters, features = _NETWORKS[name]
+    multiply_adds, parameters, features = _NETWORKS.get(name, _NETWORKS["resnet18"])
     stem = backbone.get("stem", "small")
     if stem == "auto":
         stem = "small" if side <= 64 else "pooled" if side <= 128 else "imagenet"
@@ -62,16 +63,15 @@ class Training:
 
 
 def known_classes(run: Job) -> int:
-    split = run.inputs["split"].settings
-    held_out = sum(len(split.get(side, ())) for side in ("unknown", "val", "test"))
-    return run.data.classes - held_out
+    return splits.known_classes(run.inputs["split"].settings, run.data.classes)
 
 
 def training(run: Job) -> Training:
     settings, data = run.settings, run.data
     share = known_classes(run) / data.classes if data.classes else 1
+    split = run.inputs["split"].settings
     images = round(
-        data.training_images * share * (1 - run.inputs["split"].settings.get("validation", 0))
+        data.training_images * share * (1 - split.get("validation", 0) - split.get("test_share", 0))
     )
     if episode := settings.get("episode"):
         drawn = episode["ways"] * (episode["shots"] + episode["queries"])
@@ -81,7 +81,9 @@ def training(run: Job) -> Training:
         batch = drawn = settings["images_per_class"] * known_classes(run)
     else:
         batch = drawn = max(1, min(settings["batch_size"], images))
-    steps = settings.get("steps") or settings["epochs"] * max(1, images // drawn)
+    steps = settings.get("steps") or max(
+        settings["epochs"] * max(1, images // drawn), settings.get("fewest_steps", 0)
+    )
     if generated := settings.get("generated_images"):
         batch *= 2
         steps += generated * settings.get("search_steps", 5) // batch

@@ -2,16 +2,46 @@
 
 from osrflow.data.class_sets import class_set
 from osrflow.files import Settings
+from osrflow.plan.catalogue import Format
+from osrflow.plan.own_splits import own_split
 from osrflow.plan.studies import Cell
 
 
-def split_settings(cell: Cell, class_count: int) -> Settings:
+def split_settings(cell: Cell, data: Format, chooses: bool = False) -> Settings:
+    class_count = data.classes
     if cell.settings["task"] == "few_shot":
-        return _by_class(cell, class_count)
+        own = {"trained_classes": class_count} if data.counts else {}
+        return own | (_fixed_classes(cell, data) or _by_class(cell, class_count))
+    if data.counts:
+        return own_split(cell, data, chooses)
     common = {"seed": cell.seed} | cell.pick("validation")
     if cell.settings["task"] == "discovery":
         return {"kind": "by_video", "fold": cell.fold} | cell.pick("folds") | common
+    if fixed := _fixed_classes(cell, data):
+        return {"kind": "open_set", "unknown": fixed["test"], "unused": fixed["val"]} | common
     return {"kind": "open_set", "unknown": _unknown_classes(cell, class_count)} | common
+
+
+def known_classes(split: Settings, class_count: int) -> int:
+    if "known" in split:
+        return len(split["known"])
+    return class_count - sum(
+        len(split.get(side, ())) for side in ("unknown", "unused", "val", "test")
+    )
+
+
+def _fixed_classes(cell: Cell, data: Format) -> Settings | None:
+    if not data.fixed_split:
+        return None
+    val, test = data.fixed_split
+    usual = {"val_classes": val, "test_classes": test, "unknown": "auto", "partitions": []}
+    for setting, value in usual.items():
+        if cell.settings[setting] != value:
+            raise cell.refuse(
+                setting, f"this data set has its own split of the classes, so it must be {value}."
+            )
+    labels = list(range(data.classes))
+    return {"kind": "by_class", "val": labels[-val - test : -test], "test": labels[-test:]}
 
 
 def _by_class(cell: Cell, class_count: int) -> Settings:

@@ -62,8 +62,10 @@ def _new_plan(config: Mapping[str, Any], workflow: Any) -> Plan:
 def start(plan: Plan, workflow: Any) -> None:
     with _plain_errors():
         plan.start()
+    trainers = [job for job in plan.jobs.values() if job.stage in ("train", "deliver")]
     resubmission.spare_retries(
-        workflow, {str(plan.output(run)): plan.folder(run) for run in plan.runs}
+        workflow,
+        {str(plan.output(job)): list(map(plan.folder, job.nested or [job])) for job in trainers},
     )
     if plan.invocation.on_cluster:
         resubmission.fail_preempted_jobs(workflow)

@@ -7,7 +7,7 @@ from typing import Any
 
 from osrflow.errors import UserError
 from osrflow.files import Settings
-from osrflow.plan.schema import SETTINGS
+from osrflow.plan.plugins import Plugin, of_kind
 
 MOST_CELLS = 20_000
 _DEFAULT_SEEDS = [0, 1, 2]
@@ -24,6 +24,14 @@ class Cell:
     fold: int | None  # of a cross-validation
     settings: Settings
     origins: dict[str, str]  # for each setting, the config key that gave its value
+    available: list[Plugin]
+
+    def plugin(self, kind: str) -> Plugin | None:
+        """The method or backbone, if it is one."""
+        return of_kind(self.available, kind).get(self.settings[kind])
+
+    def switched_on(self) -> list[Plugin]:
+        return [p for p in of_kind(self.available, "regularizer").values() if self.settings[p.name]]
 
     def pick(self, *keys: str) -> Settings:
         return {key: self.settings[key] for key in keys}
@@ -92,7 +100,16 @@ def _expand_study(config: Settings, name: str) -> Iterator[Cell]:
                 folds = range(settings["folds"]) if settings["task"] == "discovery" else [None]
                 for seed, fold in product(seeds, folds):
                     yield Cell(
-                        name, benchmark, variant, condition, swept, seed, fold, settings, origins
+                        name,
+                        benchmark,
+                        variant,
+                        condition,
+                        swept,
+                        seed,
+                        fold,
+                        settings,
+                        origins,
+                        config["plugins"],
                     )
 
 
@@ -102,6 +119,6 @@ def _merge(layers: dict[str, Settings]) -> tuple[Settings, dict[str, str]]:
     for origin, layer in layers.items():
         if "epochs" in layer:
             settings["steps"] = None  # or an earlier layer's steps would silently win
-        for setting in filter(layer.__contains__, SETTINGS):
+        for setting in filter(layer.__contains__, layers["defaults"]):
             settings[setting], origins[setting] = layer[setting], f"{origin}.{setting}"
     return settings, origins

@@ -21,9 +21,9 @@ def discovery_table(results: Results, published: Published) -> Exhibit:
     counts = sorted({annotated for *_, annotated in columns}) if quoted else []
     rows = []
     for benchmark, members in by_benchmark(cells).items():
-        irrelevant = _by_category(members, "irrelevant")
+        irrelevant = by_category(members, "irrelevant")
         errors = {
-            key: _by_category([c for c in column if c.benchmark == benchmark], "misclassified")
+            key: by_category([c for c in column if c.benchmark == benchmark], "misclassified")
             for key, column in columns.items()
         }
         for category, entry in irrelevant.items():
@@ -66,7 +66,7 @@ def discovery_table(results: Results, published: Published) -> Exhibit:
     return replace(exhibit, table=Table(header, rows, 2))
 
 
-def _by_category(cells: list[Result], count: str) -> dict[str, Entry]:
+def by_category(cells: list[Result], count: str) -> dict[str, Entry]:
     """For each seed, the mean over a category's videos from all folds; then the mean of those."""
     means: dict[str, list[float]] = {}
     for folds in group(cells, lambda cell: cell.seed).values():

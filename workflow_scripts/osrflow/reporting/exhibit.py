@@ -1,11 +1,14 @@
 """What a report is made of: tables and figures, grouped in sections."""
 
+import hashlib
+import re
 import statistics
 from dataclasses import dataclass, field
 
 from matplotlib.figure import Figure
 
-from osrflow.reporting.results import Measure, Result, group
+from osrflow.metrics.verdicts import matches
+from osrflow.reporting.results import Measure, Result, finished, group
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,9 @@ class Entry:
     decimals: int = 3
     published: str | None = None
     detail: str = ""
+    matched: bool | None = None  # the published value, where it may be judged
+    shade: float = 0  # up to 1, for the best
+    tone: str = ""  # a verdict
 
     @property
     def mean(self) -> float | None:
@@ -30,20 +36,38 @@ class Entry:
         numbers = [
             f"{number:,.{self.decimals}f}" for number in (self.mean, self.sd) if number is not None
         ]
-        return " ± ".join(numbers) or self.text
+        return self.text or " ± ".join(numbers)
+
+
+def slug(name: str, unique: bool = True) -> str:
+    """For a file's name and an anchor."""
+    plain = re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")
+    return (
+        f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:4]}"
+        if unique and plain != name
+        else plain
+    )
+
+
+def by_seed(results: list[Result], measure: Measure) -> dict[int, float]:
+    """A seed counts once, however many folds it has."""
+    measured = (result for result in results if result.value(measure) is not None)
+    return {
+        seed: statistics.fmean(fold.value(measure) or 0 for fold in folds)
+        for seed, folds in group(measured, lambda result: result.seed).items()
+    }
 
 
 def summarise(results: list[Result], measure: Measure, published: str | None = None) -> Entry:
-    measured = (result for result in results if result.value(measure) is not None)
-    # A seed counts once, however many folds it has.
-    values = tuple(
-        statistics.fmean(fold.value(measure) or 0 for fold in folds)
-        for folds in group(measured, lambda result: result.seed).values()
-    )
+    values = tuple(by_seed(results, measure).values())
     missing = len({result.seed for result in results if result.waits_for})
     if not values:
         return Entry("not run" if missing else "–", published=published)
-    return Entry("", values, measure.decimals, published, f"{missing} not run" if missing else "")
+    judged = published and all(result.departures == [] for result in finished(results))
+    matched = matches(published, values) if published and judged else None
+    return Entry(
+        "", values, measure.decimals, published, f"{missing} not run" if missing else "", matched
+    )
 
 
 @dataclass(frozen=True)
@@ -66,6 +90,8 @@ class Exhibit:
     published: Table | None = None
     subject: str = ""
     notes: list[str] = field(default_factory=list)
+    folded: bool = False  # the table opens on a click
+    more: dict[str, Table] = field(default_factory=dict)  # folded too, by title
 
 
 @dataclass(frozen=True)

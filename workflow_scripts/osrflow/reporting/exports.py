@@ -2,12 +2,15 @@
 
 import csv
 import io
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from osrflow.reporting.exhibit import Table
 from osrflow.reporting.results import Results
+from osrflow.spreadsheets import inert
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_PLAIN_LETTERS = "ßæÆœŒøØłŁ"
+_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {
@@ -25,14 +28,34 @@ _LATEX = str.maketrans(
         "↓": r"$\downarrow$",
         "λ": r"$\lambda$",
         "–": "--",
+        "−": "$-$",
+        "×": r"$\times$",
+        "→": r"$\to$",
+        "\r": " ",
+        '"': r"\texttt{\char34}",
     }
 )
 
 
-def _csv(rows: Iterable[Sequence[object]]) -> str:
-    def inert(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+def _latex(text: str) -> str:
+    """pdfLaTeX stops at most other scripts, so there a character shows as its number."""
 
+    def one(character: str) -> str:
+        letter, *accents = list(unicodedata.normalize("NFD", character))
+        if ord(character) in _LATEX or " " <= character <= "~":
+            return character.translate(_LATEX)
+        if character in _PLAIN_LETTERS:
+            return character
+        if not character.isprintable():
+            return " "
+        if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
+            return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
+        return rf"\ifdefined\Umathchar {character}\else(U+{ord(character):04X})\fi{{}}"
+
+    return "".join(map(one, text))
+
+
+def _csv(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in rows)
     return text.getvalue()
@@ -57,6 +80,8 @@ def table_csv(table: Table) -> str:
     for row in table.rows:
         for column, entry in zip(table.header[labels:], row[labels:], strict=True):
             value = entry.mean if entry.values else entry.text
+            verdict = {True: "matched", False: "not matched", None: ""}[entry.matched]
+            interval = entry.text.partition(" ")[2] if entry.values else ""
             lines.append(
                 [
                     *map(str, row[:labels]),
@@ -64,8 +89,8 @@ def table_csv(table: Table) -> str:
                     value,
                     entry.sd,
                     len(entry.values) or None,
-                    entry.published,
-                    entry.detail,
+                    entry.published and float(entry.published.replace(",", "")),
+                    ", ".join(filter(None, (interval, entry.detail, verdict))),
                 ]
             )
     return _csv(lines)
@@ -73,7 +98,7 @@ def table_csv(table: Table) -> str:
 
 def table_latex(table: Table) -> str:
     def line(cells: Iterable[object]) -> str:
-        return " & ".join(str(cell).translate(_LATEX) for cell in cells) + r" \\"
+        return " & ".join(_latex(str(cell)) for cell in cells) + r" \\"
 
     alignment = ("l" * table.label_columns).ljust(len(table.header), "r")
     body = [line(table.header), r"\hline", *map(line, table.rows)]

@@ -1,102 +1,70 @@
-"""Assembles the sections, and writes them as files and as one page."""
+"""Writes a report's exhibits as files and as one page."""
 
 import base64
 import tomllib
+import warnings
+from collections import Counter
 from pathlib import Path
 
 import matplotlib
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from osrflow import files, layout
-from osrflow.reporting import exports, peeler_figures, peeler_tables, regularization_tables
-from osrflow.reporting.discovery_table import discovery_table
-from osrflow.reporting.exhibit import Exhibit, Section
-from osrflow.reporting.plotting import STYLE
-from osrflow.reporting.provenance import provenance_exhibits, runs
-from osrflow.reporting.published import Published
-from osrflow.reporting.regularization_figures import figures
+from osrflow.reporting import exports, sections
+from osrflow.reporting.delivered import Delivered
+from osrflow.reporting.exhibit import Exhibit, slug
+from osrflow.reporting.plotting import style
+from osrflow.reporting.provenance import data_warnings, run_records, time_spent
 from osrflow.reporting.results import Results
-from osrflow.reporting.studies import study_exhibits
 
 TEMPLATES = layout.WORKFLOW / "report"
+_MOST_PICTURE_BYTES = 10_000_000  # so that the page stays under 15 MB
 
 
-def _regularization(results: Results) -> list[Exhibit]:
-    """In the paper's order."""
-    published, figure = Published(TEMPLATES / "published.csv", "regularization"), figures(results)
-    table = {n: regularization_tables.results_table(results, published, n) for n in range(2, 12)}
-    return [
-        figure[1],
-        figure[2],
-        regularization_tables.benchmarks_table(results),
-        regularization_tables.l2_search_table(results),
-        *(table[number] for number in (2, 3, 4)),
-        *(figure[number] for number in (3, 4, 5)),
-        *(table[number] for number in range(5, 12)),
-    ]
-
-
-def _peeler(results: Results) -> list[Exhibit]:
-    published = Published(TEMPLATES / "published.csv", "peeler")
-    table = {n: peeler_tables.comparison_table(results, published, n) for n in (2, 3, 4)}
-    return [
-        peeler_tables.paradigms_table(results),
-        peeler_figures.episode_figure(results),
-        peeler_figures.plane_figure(results),
-        table[2],
-        peeler_figures.generated_sheet(results),
-        table[3],
-        table[4],
-        peeler_figures.ablation_figure(results),
-        discovery_table(results, published),
-    ]
-
-
-def _sections(results: Results) -> list[Section]:
-    sections = []
-    if results.settings["studies"].keys() & regularization_tables.STUDIES:
-        sections.append(Section("regularization", _regularization(results)))
-    if results.settings["studies"].keys() & peeler_tables.STUDIES:
-        sections.append(Section("peeler", _peeler(results)))
-    return [
-        *sections,
-        Section("studies", study_exhibits(results)),
-        Section("provenance", provenance_exhibits(results)),
-    ]
-
-
-def _write_files(exhibit: Exhibit, folder: Path) -> str | None:
+def _write_files(exhibit: Exhibit, folder: Path) -> str:
     """Return a figure's PNG in base64."""
-    if exhibit.table:
-        files.write_text(
-            folder / "tables" / f"{exhibit.name}.csv", exports.table_csv(exhibit.table)
-        )
-        files.write_text(
-            folder / "tables" / f"{exhibit.name}.tex", exports.table_latex(exhibit.table)
-        )
+    tables = {
+        f"{exhibit.name}-{slug(title, unique=False).lower()}": t
+        for title, t in exhibit.more.items()
+    }
+    for name, table in (tables | ({exhibit.name: exhibit.table} if exhibit.table else {})).items():
+        files.write_text(folder / "tables" / f"{name}.csv", exports.table_csv(table))
+        files.write_text(folder / "tables" / f"{name}.tex", exports.table_latex(table))
     if exhibit.figure is None:
-        return None
+        return ""
     for suffix in ("pdf", "png"):
         with files.atomic(path := folder / "figures" / f"{exhibit.name}.{suffix}") as partial:
             exhibit.figure.savefig(partial)
+        exhibit.figure.set_layout_engine("none")  # once is enough, and takes half the time
     return base64.b64encode(path.read_bytes()).decode()
+
+
+def _within_limit(pictures: dict[str, str]) -> dict[str, str]:
+    kept, size = {}, 0
+    for name, picture in pictures.items():
+        kept[name] = picture if (size := size + len(picture)) <= _MOST_PICTURE_BYTES else ""
+    return kept
 
 
 def _scale(results: Results) -> str:
     """The demo's scale is also the default of a user's own study, which may be on other data."""
     scale, datasets = results.settings["scale"], results.settings["datasets"].values()
+    if scale == "paper" and any(
+        cell.departures != [] for cell in results.all if not cell.waits_for
+    ):
+        return "departs"
     return "other" if scale == "demo" and any(data["sha256"] for data in datasets) else scale
 
 
 def write_report(results: Results, folder: Path) -> None:
     for subfolder in ("tables", "figures"):
         (folder / subfolder).mkdir(parents=True, exist_ok=True)
-    with matplotlib.rc_context(STYLE):
-        sections = _sections(results)
+    claims = sections.claims(results)
+    with matplotlib.rc_context(style()), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables have the whole name
+        parts = sections.sections(results, claims)
         pictures = {
-            item.name: _write_files(item, folder)
-            for section in sections
-            for item in section.exhibits
+            item.name: _write_files(item, folder) for part in parts for item in part.exhibits
         }
     files.write_text(folder / "metrics.csv", exports.metrics_csv(results))
     environment = Environment(
@@ -106,14 +74,23 @@ def write_report(results: Results, folder: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    records = list(run_records(results).values())
     page = environment.get_template("report.html.j2").render(
         name=results.settings["name"],
         scale=_scale(results),
         studies=results.settings["studies"],
+        benchmarks=[benchmark["title"] for benchmark in results.settings["benchmarks"].values()],
+        seeds=len({cell.seed for cell in results.all}),
         earlier_code=len(results.settings["earlier_code"]),
-        run_count=len(runs(results)),
-        sections=sections,
-        pictures=pictures,
+        run_count=len(records),
+        time_spent=time_spent(records),
+        gaps=list(dict.fromkeys(cell.waits_for for cell in results.all if cell.waits_for)),
+        data_warnings=data_warnings(results),
+        model=Delivered(results).summary() if results.decision else None,
+        claims=claims,
+        verdicts=Counter(claim.verdict for claim in claims),
+        sections=parts,
+        pictures=_within_limit(pictures),
         captions=tomllib.loads((TEMPLATES / "captions.toml").read_text(encoding="utf-8")),
     )
     files.write_text(folder / "report.html", page)

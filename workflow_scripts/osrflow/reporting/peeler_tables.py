@@ -1,10 +1,7 @@
-"""Tables 1 to 4 of Liu et al. 2020, and how PEELER compares with each other row."""
+"""Tables 1 to 4 of Liu et al. 2020."""
 
-import statistics
 from dataclasses import replace
 
-from osrflow import files
-from osrflow.metrics.intervals import seed_margin
 from osrflow.reporting.exhibit import Entry, Exhibit, Table, summarise, why_not_run
 from osrflow.reporting.published import Published
 from osrflow.reporting.results import (
@@ -39,6 +36,14 @@ def auroc_by(score: str) -> Measure:
     return Measure("auroc", "AUROC (%) ↑", score, percent=True, decimals=2)
 
 
+def printed_value(results: Results, published: Published, cell: Result, metric: str) -> str | None:
+    if cell.swept.keys() - {"protocol"}:
+        return None  # the paper has no value for a swept setting
+    setting, rows = results.published_row(cell.benchmark), _PUBLISHED_NAMES.get(cell.variant, [])
+    found = (published.value(number, setting, row, metric) for number in (2, 3, 4) for row in rows)
+    return next(filter(None, found), None)
+
+
 def paradigms_table(results: Results) -> Exhibit:
     def images_per_class(task: str) -> str:
         cells = [
@@ -49,10 +54,7 @@ def paradigms_table(results: Results) -> Exhibit:
         if task == "few_shot":
             counts = [cell.settings["shots"] for cell in cells]
         else:
-            records = (
-                files.read_json(cell.folder("run") / files.TRAINING_RECORD) for cell in cells
-            )
-            counts = [count for record in records for count in record["training_images"]]
+            counts = [count for cell in cells for count in cell.record["training_images"]]
         return (
             "–".join(f"{count:,}" for count in sorted({min(counts), max(counts)}))
             if counts
@@ -93,8 +95,6 @@ def _entry(
 def _row_entries(seeds: list[Result], printed: dict[str, str | None]) -> list[Entry]:
     if not seeds:
         return [Entry("–")] * 3
-    if seeds[0].swept.keys() - {"protocol"}:
-        printed = dict.fromkeys(printed)  # the paper has no value for a swept setting
     second = _second_score(seeds[0])
     return [
         _entry(seeds, ACCURACY, printed["accuracy"]),
@@ -121,21 +121,12 @@ def comparison_table(results: Results, published: Published, number: int) -> Exh
     if not cells:
         missing = [f"Not run: the study {study} has no such benchmark at this scale."]
         return replace(exhibit, notes=missing) if planned else exhibit
-    conditions, rows, findings = list(group(cells, lambda cell: cell.condition)), [], []
+    conditions, rows = list(group(cells, lambda cell: cell.condition)), []
     for benchmark, members in by_benchmark(cells).items():
-        title, setting = results.benchmark_title(benchmark), results.published_row(benchmark)
+        title = results.benchmark_title(benchmark)
         for variant, seeds in group(members, lambda cell: cell.variant).items():
             printed = {
-                metric: next(
-                    filter(
-                        None,
-                        (
-                            published.value(number, setting, row, metric)
-                            for row in _PUBLISHED_NAMES.get(variant, [])
-                        ),
-                    ),
-                    None,
-                )
+                metric: printed_value(results, published, seeds[0], metric)
                 for metric in ("accuracy", "auroc")
             }
             row = [Entry(title), Entry(results.series_title(variant))]
@@ -144,53 +135,10 @@ def comparison_table(results: Results, published: Published, number: int) -> Exh
                     [cell for cell in seeds if cell.condition == condition], printed
                 )
             rows.append(row)
-        for condition, compared in group(finished(members), lambda cell: cell.condition).items():
-            findings += _findings(results, compared, ", ".join(filter(None, (title, condition))))
     columns = [ACCURACY.title, "AUROC (%) ↑", "AUROC (%), second score ↑"]
     header = [
         "Benchmark",
         "Model",
         *(": ".join(filter(None, (c, column))) for c in conditions for column in columns),
     ]
-    return replace(exhibit, table=Table(header, rows, 2), notes=exhibit.notes + findings)
-
-
-def _findings(results: Results, cells: list[Result], subject: str) -> list[str]:
-    """Which rows PEELER's AUROC is above, by differences paired within each seed."""
-    everyone = {cell.variant for cell in cells}
-    complete = [
-        seeds
-        for seeds in group(cells, lambda cell: cell.seed).values()
-        if len(seeds) == len(everyone)
-    ]
-    variants = group((cell for seeds in complete for cell in seeds), lambda cell: cell.variant)
-    if not (ours := variants.pop("peeler", None)) or not variants:
-        return []
-    sentences, second = [], _second_score(ours[0])
-    for by_second in (False, True)[: 2 if second else 1]:
-        score = second[0] if by_second and second else ours[0].score
-        mine = dict(
-            zip((cell.seed for cell in ours), summarise(ours, auroc_by(score)).values, strict=True)
-        )
-        sides: dict[str, list[str]] = {"above": [], "not above": []}
-        for variant, seeds in variants.items():
-            shared = by_second and _second_score(seeds[0]) == second
-            theirs = summarise(seeds, auroc_by(score if shared else seeds[0].score)).values
-            gaps = [mine[cell.seed] - value for cell, value in zip(seeds, theirs, strict=True)]
-            mean, margin = statistics.fmean(gaps), seed_margin(gaps)
-            size = f"{mean:+.1f}" + ("" if margin is None else f" ± {margin:.1f}")
-            sides["above" if mean > 0 else "not above"].append(
-                f"{results.series_title(variant)} ({size})"
-            )
-        verdict = "; it is ".join(
-            f"{side} {', '.join(names)}" for side, names in sides.items() if names
-        )
-        sentences.append(
-            f"By {'distance' if by_second else 'its own score'}, PEELER's AUROC is {verdict}."
-        )
-    basis = (
-        "One seed gives no interval."
-        if len(ours) == 1
-        else "Each ± is an uncorrected 95% interval over paired seeds."
-    )
-    return [f"{subject}. {' '.join(sentences)} {basis}"]
+    return replace(exhibit, table=Table(header, rows, 2))

@@ -1,30 +1,60 @@
-"""What was run: the data, the settings and each run's record."""
+"""What was run: the settings, the departures from the papers, the data and each run's record."""
 
 from collections import Counter
 from datetime import timedelta
 
 from osrflow import files
 from osrflow.reporting.exhibit import Entry, Exhibit, Table
-from osrflow.reporting.results import Result, Results, by_benchmark, finished
+from osrflow.reporting.results import Result, Results, by_benchmark, finished, group
+
+_MOST_UNFOLDED = 20
 
 
 def _table(header: list[str], rows: list[list[str]]) -> Table:
     return Table(header, [[Entry(text) for text in row] for row in rows])
 
 
-def runs(results: Results) -> dict[str, Result]:
-    """Every run's folder, parents too, with a cell that uses it."""
-    return {
-        folder: cell
+def run_records(results: Results) -> dict[str, files.Settings]:
+    """By folder, parents and the delivered run too."""
+    folders = [
+        folder
         for cell in finished(results.all)
         for role, folder in cell.folders.items()
         if role in ("classifier", "generator", "run")
+    ]
+    if results.decision:
+        folders.append(results.decision["evaluation"].rpartition("/")[0])
+    return {
+        f: files.read_json(results.root / f / files.TRAINING_RECORD) for f in dict.fromkeys(folders)
     }
 
 
-def provenance_exhibits(results: Results) -> list[Exhibit]:
-    tables = {"settings": _settings(results), "data": _data(results), "runs": _runs(results)}
-    return [Exhibit(name, name, table) for name, table in tables.items()]
+def time_spent(records: list[files.Settings]) -> str:
+    return str(timedelta(seconds=round(sum(record["seconds"] for record in records))))
+
+
+def provenance_exhibits(results: Results, of_a_paper: bool) -> list[Exhibit]:
+    records = run_records(results)
+    exhibits = [
+        Exhibit("settings", "settings", _settings(results)),
+        Exhibit("data", "data", _data(results), notes=data_warnings(results)),
+        Exhibit("machines", "machines", _machines(list(records.values()))),
+        Exhibit("runs", "runs", _runs(results, records), folded=len(records) > _MOST_UNFOLDED),
+    ]
+    return [Exhibit("departures", "departures", _departures(results))] * of_a_paper + exhibits
+
+
+def _departures(results: Results) -> Table:
+    def words(cells: list[Result]) -> str:
+        if not (compared := [cell.departures for cell in cells if cell.departures is not None]):
+            return "The papers have no such benchmark."
+        return "; ".join(dict.fromkeys(line for lines in compared for line in lines)) or "None."
+
+    rows = [
+        [results.benchmark_title(name), words(cells)]
+        for name, cells in by_benchmark(finished(results.all)).items()
+    ]
+    return _table(["Benchmark", "Departures"], rows)
 
 
 def _settings(results: Results) -> Table:
@@ -48,35 +78,95 @@ def _source(data: files.Settings) -> str:
     if not data["sha256"]:
         return "built in" if data["read"] else "not read"
     if data["sha256"] == data["pinned"]:
-        return "the pinned archive"
-    return "a local copy, not the pinned archive" if data["pinned"] else "a local copy"
+        return "the official file"
+    return "a local copy, not the official file" if data["pinned"] else "local files"
 
 
 def _data(results: Results) -> Table:
-    datasets = results.settings["datasets"].values()
-    rows = [[data["title"], _source(data), data["sha256"] or "–"] for data in datasets]
-    return _table(["Data set", "Source", "SHA-256"], rows)
-
-
-def _code(record: files.Settings, earlier: bool) -> str:
-    code = record.get("code", {})
-    return ", ".join(
-        filter(None, ["earlier code" * earlier, code.get("version"), code.get("commit")])
+    rows = []
+    for name, data in results.settings["datasets"].items():
+        notes = results.data_notes.get(name, {})
+        counts = ", ".join(
+            f"{count:,} {part.replace('_', ' ')}"
+            for part, count in notes.get("images", {}).items()
+            if count
+        )
+        rows.append(
+            [
+                data["title"],
+                _source(data) + (f" ({notes['version']})" if "version" in notes else ""),
+                f"{notes['classes']} classes; {counts}" if notes else "–",
+                data["sha256"] or "–",
+                notes.get("sha256", "–"),
+            ]
+        )
+    return _table(
+        [
+            "Data set",
+            "Source",
+            "Images",
+            "SHA-256 of the files",
+            "SHA-256 of the pixels and labels",
+        ],
+        rows,
     )
 
 
-def _runs(results: Results) -> Table:
+def data_warnings(results: Results) -> list[str]:
+    troubles = {
+        "across_splits": "pictures or groups are in more than one of your own splits, which "
+        "flatters the results",
+        "across_classes": "pictures are in more than one class",
+    }
+    warnings = []
+    for name, notes in results.data_notes.items():
+        for key, words in troubles.items():
+            if notes.get(key, {}).get("count"):
+                examples = "; ".join(" and ".join(pair) for pair in notes[key]["examples"])
+                warnings.append(
+                    f"{results.dataset_title(name)}: {notes[key]['count']:,} {words}: {examples}."
+                )
+        if copies := notes.get("copies"):
+            warnings.append(
+                f"{results.dataset_title(name)}: {copies:,} images are copies of others. No split "
+                f"drawn here separates them."
+            )
+    return warnings
+
+
+def _code(record: files.Settings) -> str:
+    code = record.get("code", {})
+    return ", ".join(filter(None, [code.get("version"), code.get("commit")])) or "–"
+
+
+def _machines(records: list[files.Settings]) -> Table:
+    def key(record: files.Settings) -> tuple[str, ...]:
+        main = ("python", "torch", "numpy")
+        return (
+            record["hardware"],
+            ", ".join(f"{name} {record['versions'][name]}" for name in main),
+            _code(record),
+        )
+
+    rows = [
+        [*words, str(len(same)), time_spent(same)] for words, same in group(records, key).items()
+    ]
+    return _table(["Hardware", "Versions", "osrflow", "Runs", "Training time"], rows)
+
+
+def _runs(results: Results, records: dict[str, files.Settings]) -> Table:
+    unknown = {
+        cell.folders["run"]: cell.summary["classes"]["unknown"] for cell in finished(results.all)
+    }
     rows = []
-    for folder, cell in runs(results).items():
-        record = files.read_json(cell.root / folder / files.TRAINING_RECORD)
-        unknown = cell.summary["classes"]["unknown"]
+    for folder, record in records.items():
+        names = unknown.get(folder, [])
         rows.append(
             [
                 folder.removeprefix("runs/"),
-                ", ".join(unknown) if len(unknown) <= 5 else f"{len(unknown)} classes",
-                str(timedelta(seconds=round(record["seconds"]))),
-                f"{record['hardware']}, torch {record['versions']['torch']}",
-                _code(record, folder in results.settings["earlier_code"]),
+                ", ".join(names) if len(names) <= 5 else f"{len(names)} classes",
+                time_spent([record]),
+                "earlier code, " * (folder in results.settings["earlier_code"]) + _code(record),
             ]
         )
-    return _table(["Run", "Unknown classes", "Training time", "Hardware", "Code"], rows)
+    return _table(["Run", "Unknown classes", "Training time", "Code"], rows)

@@ -1,14 +1,14 @@
 """The values that the papers print, kept as printed."""
 
 import csv
-from pathlib import Path
 
+from osrflow import layout
 from osrflow.reporting.exhibit import Entry, Table
 
 
 class Published:
-    def __init__(self, path: Path, paper: str) -> None:
-        with path.open(encoding="utf-8", newline="") as file:
+    def __init__(self, paper: str) -> None:
+        with (layout.WORKFLOW / "report/published.csv").open(encoding="utf-8", newline="") as file:
             self._rows = [row for row in csv.DictReader(file) if row["paper"] == paper]
 
     def _of_table(self, number: int) -> list[dict[str, str]]:

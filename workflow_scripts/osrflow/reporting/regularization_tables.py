@@ -17,9 +17,9 @@ from osrflow.reporting.results import (
     finished,
 )
 
-STUDIES = ("regularizers", "stacked", "adam", "depth", "l2_search")
+STUDIES = Results.first_paper_studies
 
-_ONE_MEASURE = {
+ONE_MEASURE = {
     2: ACCURACY,
     3: OVERLAP,
     4: AUROC,
@@ -29,7 +29,7 @@ _ONE_MEASURE = {
     11: Measure("ssw", "SSW", decimals=0),
 }
 _ONE_STUDY = {5: "stacked", 6: "adam", 7: "depth"}
-_PUBLISHED_SERIES = {
+PUBLISHED_SERIES = {
     ("base", ""): "Base",
     ("l2", ""): "L2",
     ("ls", ""): "LS",
@@ -95,7 +95,7 @@ def results_table(results: Results, published: Published, number: int) -> Exhibi
     )
     if not cells:
         return exhibit
-    measures = [_ONE_MEASURE[number]] if number in _ONE_MEASURE else [ACCURACY, OVERLAP, AUROC]
+    measures = [ONE_MEASURE[number]] if number in ONE_MEASURE else [ACCURACY, OVERLAP, AUROC]
     labels = ["Benchmark", "Metric"] if len(measures) > 1 else ["Benchmark"]
     columns, rows = list(by_series(cells)), []
     for benchmark, members in by_benchmark(cells).items():
@@ -105,7 +105,7 @@ def results_table(results: Results, published: Published, number: int) -> Exhibi
             row = [Entry(results.benchmark_title(benchmark)), Entry(measure.title)][: len(labels)]
             for column in columns:
                 printed = published.value(
-                    number, setting, _PUBLISHED_SERIES.get(column), measure.metric
+                    number, setting, PUBLISHED_SERIES.get(column), measure.metric
                 )
                 row.append(summarise(series.get(column, []), measure, printed))
             rows.append(row)

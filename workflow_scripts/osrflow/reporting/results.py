@@ -7,9 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from osrflow import files
 from osrflow.files import Settings
+from osrflow.reporting.departures import data_departures, setting_departures
 
+Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 _PAPER_TASKS = {"few_shot": "few_shot", "ablations": "few_shot", "discovery": "discovery"}
@@ -35,6 +39,9 @@ ACCURACY = Measure("accuracy", "Accuracy (%) ↑", percent=True, decimals=2)
 VAL_ACCURACY = Measure(
     "accuracy", "Validation accuracy (%) ↑", split="val", percent=True, decimals=2
 )
+BALANCED_ACCURACY = Measure(
+    "balanced_accuracy", "Balanced accuracy (%) ↑", percent=True, decimals=2
+)
 OVERLAP = Measure("overlap", "Overlap ↓", "prototype")
 AUROC = Measure("auroc", "AUROC ↑", "prototype")
 
@@ -55,6 +62,8 @@ class Result:
     settings: Settings
     waits_for: str | None
     folders: dict[str, str]
+    plugins: list[str]  # the settings that select one
+    departures: list[str] | None  # from the papers; None if they have no such result
 
     def folder(self, role: str) -> Path:
         return self.root / self.folders[role]
@@ -62,6 +71,14 @@ class Result:
     @cached_property
     def summary(self) -> dict[str, Any]:
         return files.read_json(self.folder("metrics") / files.METRICS)
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        return files.read_json(self.folder("run") / files.TRAINING_RECORD)
+
+    def scores(self) -> dict[str, np.ndarray]:
+        with np.load(self.folder("metrics") / files.SCORES) as stored:
+            return dict(stored)
 
     @cached_property
     def values(self) -> dict[tuple[str, str, str], float]:
@@ -77,7 +94,7 @@ class Result:
         return None if value is None else value * measure.factor
 
 
-def group(results: Iterable[Result], key: Callable[[Result], Key]) -> dict[Key, list[Result]]:
+def group(results: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     groups = defaultdict(list)
     for result in results:
         groups[key(result)].append(result)
@@ -98,17 +115,56 @@ def finished(results: Iterable[Result]) -> list[Result]:
 
 
 class Results:
+    first_paper_studies = ("regularizers", "stacked", "adam", "depth", "l2_search")
+
     def __init__(self, settings: Settings, root: Path) -> None:
-        self.settings = settings
-        self.all = [Result(root, **({"folders": {}} | cell)) for cell in settings["cells"]]
+        self.settings, self.root = settings, root
+        self.data_notes = self._read_data_notes()
+        self.all = [
+            Result(root, departures=self._departures(cell), **({"folders": {}} | cell))
+            for cell in settings["cells"]
+        ]
+        delivery = settings["delivery"]
+        self.decision = files.read_json(root / delivery / files.DECISION) if delivery else {}
+
+    def _read_data_notes(self) -> dict[str, Settings]:
+        places = {
+            name: self.root / cell["folders"][role] / files.DATA_NOTES
+            for setting, role in (("unknown_dataset", "features"), ("dataset", "split"))
+            for cell in self.settings["cells"]
+            if "folders" in cell and (name := cell["settings"][setting])
+        }
+        return {name: files.read_json(path) for name, path in places.items() if path.exists()}
+
+    def _departures(self, cell: Settings) -> list[str] | None:
+        found, settings = (
+            setting_departures(cell, self.published_row(cell["benchmark"])),
+            cell["settings"],
+        )
+        for name in filter(None, (settings["dataset"], settings["unknown_dataset"])):
+            if found is not None:
+                found += data_departures(
+                    self.settings["datasets"][name], self.data_notes.get(name, {}), settings["task"]
+                )
+        return found
 
     def of_study(self, study: str) -> list[Result]:
         """A paper's study, without cells of a task that its tables are not about."""
         task = _PAPER_TASKS.get(study, "classes")
         return [cell for cell in self.all if (cell.study, cell.settings["task"]) == (study, task)]
 
+    @cached_property
+    def _substitutes(self) -> set[str]:
+        return {
+            cell.benchmark
+            for cell in finished(self.all)
+            if any("substitute" in line for line in cell.departures or ())
+        }
+
     def benchmark_title(self, benchmark: str) -> str:
-        return self.settings["benchmarks"][benchmark]["title"]
+        return self.settings["benchmarks"][benchmark]["title"] + " (substitute)" * (
+            benchmark in self._substitutes
+        )
 
     def published_row(self, benchmark: str) -> str | None:
         return self.settings["benchmarks"][benchmark]["published"]
@@ -117,4 +173,6 @@ class Results:
         return self.settings["datasets"][dataset]["title"]
 
     def series_title(self, variant: str, condition: str = "") -> str:
-        return self.settings["variants"][variant] + (f", {condition}" if condition else "")
+        return self.settings["titles"].get(variant, variant) + (
+            f", {condition}" if condition else ""
+        )

@@ -1,13 +1,13 @@
 """A table of every study, and a curve for each sweep. These need no paper."""
 
-import re
-
 from matplotlib.figure import Figure
 
-from osrflow.reporting.exhibit import Entry, Exhibit, Table, summarise, why_not_run
+from osrflow.reporting.comparisons import difference_entry, paired
+from osrflow.reporting.exhibit import Entry, Exhibit, Table, slug, summarise, why_not_run
 from osrflow.reporting.plotting import add_legend, new_figure, variant_style
 from osrflow.reporting.results import (
     ACCURACY,
+    BALANCED_ACCURACY,
     OVERLAP,
     VAL_ACCURACY,
     Measure,
@@ -24,11 +24,20 @@ _MISCLASSIFIED = Measure("misclassified_frames", "Misclassified frames a video â
 
 
 def _measures(cells: list[Result]) -> list[Measure]:
+    """The scores that the study's recipes name. The grids have all others."""
+    own = (cell.score for cell in cells)
     scores = dict.fromkeys(
-        score for cell in cells for _, score, metric in cell.values if metric == "auroc"
+        ["prototype", *own, "max_logit", *(s for cell in cells for s in cell.settings["scores"])]
     )
     aurocs = [Measure("auroc", f"AUROC, {score} â†‘", score) for score in scores]
-    offered = [VAL_ACCURACY, ACCURACY, OVERLAP, *aurocs, _MISCLASSIFIED]
+    uneven = any(cell.settings["sampling"] == "even" for cell in cells)
+    offered = [
+        VAL_ACCURACY,
+        BALANCED_ACCURACY if uneven else ACCURACY,
+        OVERLAP,
+        *aurocs,
+        _MISCLASSIFIED,
+    ]
     return [
         measure for measure in offered if any(cell.value(measure) is not None for cell in cells)
     ]
@@ -38,9 +47,14 @@ def study_exhibits(results: Results) -> list[Exhibit]:
     exhibits = []
     for position, (study, title) in enumerate(results.settings["studies"].items(), 1):
         cells = [cell for cell in results.all if cell.study == study]
-        name = f"study-{position}-{re.sub(r'[^A-Za-z0-9_]+', '-', study)}"
+        name = f"study-{position}-{slug(study, unique=False)}"
         notes = why_not_run(study, cells)
         exhibits.append(Exhibit(name, "study", _table(results, cells), subject=title, notes=notes))
+        if (baseline := results.settings["baselines"][study]) and (
+            table := _differences(results, cells, baseline)
+        ).rows:
+            subject = f"{title}, against {results.series_title(baseline)}"
+            exhibits.append(Exhibit(f"{name}-differences", "differences", table, subject=subject))
         for settings, swept in group(finished(cells), lambda cell: tuple(cell.swept)).items():
             if len({cell.condition for cell in swept}) > 1:
                 figure, subject = _sweep(results, swept), f"{title}: {', '.join(settings)}"
@@ -61,6 +75,25 @@ def _table(results: Results, cells: list[Result]) -> Table:
         for benchmark, members in by_benchmark(cells).items()
         for series, seeds in by_series(members).items()
     ]
+    return Table(["Benchmark", "Recipe", *(measure.title for measure in measures)], rows, 2)
+
+
+def _differences(results: Results, cells: list[Result], baseline: str) -> Table:
+    measures, rows = _measures(cells), []
+    for benchmark, members in by_benchmark(cells).items():
+        series = by_series(members)
+        for (variant, condition), seeds in series.items():
+            if variant != baseline and (theirs := series.get((baseline, condition))):
+                labels = [
+                    results.benchmark_title(benchmark),
+                    results.series_title(variant, condition),
+                ]
+                rows.append(
+                    [
+                        *map(Entry, labels),
+                        *(difference_entry(paired(seeds, theirs, m), m.decimals) for m in measures),
+                    ]
+                )
     return Table(["Benchmark", "Recipe", *(measure.title for measure in measures)], rows, 2)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from osrflow import files
 from osrflow.data.dataset import Dataset, Part
+from osrflow.data.layouts.listing import UNKNOWN
 from osrflow.data.split import Split, Subset
 from osrflow.errors import UserError
 from osrflow.stages.entry import Stage, run_stage
@@ -28,7 +29,7 @@ def check_need(dataset: Dataset, subset: Subset, need: files.Settings) -> None:
 
 
 def check_disjoint(known: Dataset, other: Dataset) -> None:
-    if shared := sorted(set(other.classes) & set(known.classes)):
+    if shared := sorted(set(other.classes) & set(known.classes) - {UNKNOWN}):
         raise UserError(
             f"unknown_dataset: it shares the classes {', '.join(shared)} with the known data."
         )

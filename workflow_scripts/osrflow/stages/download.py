@@ -1,14 +1,17 @@
-"""Download a data set's archive to --source and verify it."""
+"""Download a data set's archive, or pretrained weights, to --source."""
 
 from osrflow import files
-from osrflow.data.download import download
+from osrflow.data.download import download, download_weights
 from osrflow.stages.entry import Stage, run_stage
 
 
 def main(stage: Stage) -> None:
     assert stage.source is not None
     settings = stage.settings
-    download(settings["urls"], settings["sha256"], stage.source, settings["path_key"])
+    if "repository" in settings:
+        download_weights(settings["repository"], stage.source, settings["path_key"])
+    else:
+        download(settings["urls"], settings["checksum"], stage.source, settings["path_key"])
     (stage.folder / files.DONE).touch()
 
 

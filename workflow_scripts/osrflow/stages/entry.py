@@ -19,6 +19,8 @@ class Stage:
     source: Path | None = None
     device: str = "auto"
     precision: str = "auto"
+    compile: str = "auto"
+    cuda_graphs: bool = False
     threads: int = 1
     checkpoint_minutes: float = 5
 
@@ -36,6 +38,11 @@ class Stage:
     def settings(self) -> files.Settings:
         return self.spec["settings"]
 
+    @property
+    def hints(self) -> files.Settings:
+        """What the job needs to know, but does not decide its result."""
+        return self.spec.get("hints", {})
+
     @cached_property
     def inputs(self) -> dict[str, Path]:
         roots = {"results": self.results, "cache": self.cache}
@@ -52,6 +59,8 @@ def run_stage(work: Callable[[Stage], None]) -> None:
     parser.add_argument("--source", type=Path, help="the archive or folder of a data set")
     parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
     parser.add_argument("--precision", choices=["auto", "float32"], default="auto")
+    parser.add_argument("--compile", choices=["auto", "true", "false"], default="auto")
+    parser.add_argument("--cuda-graphs", action="store_true")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--checkpoint-minutes", type=float, default=Stage.checkpoint_minutes)
     try:

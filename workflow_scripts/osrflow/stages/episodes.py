@@ -10,6 +10,7 @@ from osrflow.data.episode_outputs import UNSEEN, EpisodeOutputs
 from osrflow.data.episodes import Episodes, draw_episodes
 from osrflow.data.split import Subset
 from osrflow.errors import Diverged
+from osrflow.few_shot.calibration import save_calibration
 from osrflow.few_shot.evaluation import Embeddings, validation_episodes
 from osrflow.models.few_shot import FewShotNetwork
 from osrflow.models.store import load_model
@@ -69,10 +70,13 @@ def main(stage: Stage) -> None:
         assert isinstance(network, FewShotNetwork)
         for name, drawn in episodes.items():
             images = Images(dataset.images, subsets[name], hardware.device)
-            embeddings = Embeddings(network, images, testing=name == "test")
+            embeddings = Embeddings.compute(network, images, testing=name == "test")
             outputs[name] = evaluate(embeddings, drawn)
             if not np.isfinite(outputs[name].distances).all():
                 raise Diverged(stage.inputs["run"].name, "its outputs are not finite")
+            if name == "val":
+                everything = np.ones(len(images), bool)
+                save_calibration(embeddings, images.labels, everything, stage.folder)
             indices = {"support_indices": drawn.support, "query_indices": _queries(drawn)}
             fields = vars(outputs[name]) | {
                 key: subsets[name].indices[value] for key, value in indices.items()

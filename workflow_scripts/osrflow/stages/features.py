@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.functional import interpolate
 
 from osrflow import files
 from osrflow.data.dataset import Dataset, Part
@@ -18,16 +19,25 @@ from osrflow.training.record import load_data
 
 
 @torch.inference_mode()
-def extract(network: Classifier, images: Images) -> dict[str, np.ndarray]:
-    features = [network.encoder(batch) for batch in images.unaugmented()]
+def extract(network: Classifier, images: Images, side: int) -> dict[str, np.ndarray]:
+    def resized(batch: torch.Tensor) -> torch.Tensor:
+        """A second data set may have another size."""
+        return (
+            batch
+            if images.side == side
+            else interpolate(batch, side, mode="bilinear", antialias=True)
+        )
+
+    features = [network.encoder(resized(batch)) for batch in images.unaugmented()]
     outputs = {"features": features, "logits": list(map(network.head, features))}
     return {name: torch.cat(batches).cpu().numpy() for name, batches in outputs.items()}
 
 
 def unknown_subset(other: Dataset) -> Subset:
-    """All test images of a second data set."""
-    classes = list(range(len(other.classes)))
-    return Subset.of(other, other.indices(Part.TEST, classes), classes)
+    """All test images of a second data set, or all its images if it has no test part."""
+    tested = other.parts == Part.TEST
+    indices = np.flatnonzero(tested if tested.any() else ~tested)
+    return Subset.of(other, indices, np.unique(other.labels[indices]).tolist())
 
 
 def main(stage: Stage) -> None:
@@ -36,12 +46,17 @@ def main(stage: Stage) -> None:
     if "unknown_dataset" in stage.inputs:
         other = Dataset.load(stage.inputs["unknown_dataset"])
         sources["unknown"] = other, unknown_subset(other)
+        files.write_json(stage.folder / files.DATA_NOTES, other.notes)
     arrays: dict[str, Any] = {}
     with claim_hardware(stage.device, "float32", stage.threads) as hardware:
         network = load_model(stage.inputs["run"], hardware.device)
         assert isinstance(network, Classifier)
+        if isinstance(head := network.head, torch.nn.Linear):
+            arrays["head"] = torch.column_stack([head.weight, head.bias]).detach().cpu().numpy()
         for name, (source, subset) in sources.items():
-            outputs = extract(network, Images(source.images, subset, hardware.device))
+            if not len(subset.indices):
+                continue
+            outputs = extract(network, Images(source.images, subset, hardware.device), dataset.side)
             if not np.isfinite(outputs["logits"]).all():
                 raise Diverged(stage.inputs["run"].name, "its outputs are not finite")
             arrays |= {

@@ -7,6 +7,7 @@ import numpy as np
 from osrflow import files
 from osrflow.data.dataset import Part
 from osrflow.errors import Diverged
+from osrflow.few_shot.calibration import save_calibration
 from osrflow.few_shot.evaluation import Embeddings
 from osrflow.models.few_shot import FewShotNetwork
 from osrflow.models.store import load_model
@@ -24,7 +25,7 @@ def main(stage: Stage) -> None:
         assert isinstance(network, FewShotNetwork)
         for name in ("val", "test"):
             subset = split.subsets[name]
-            embeddings = Embeddings(
+            embeddings = Embeddings.compute(
                 network, Images(dataset.images, subset, hardware.device), testing=True
             )
             features, *precisions = (part[:, 0].numpy() for part in embeddings.stored)
@@ -35,6 +36,8 @@ def main(stage: Stage) -> None:
                 "precisions": precisions[0] if precisions else np.ones_like(features),
                 "relevant": dataset.parts[subset.indices] != Part.NO_OBJECT,
             }
+            if name == "val":
+                save_calibration(embeddings, subset.labels, fields["relevant"], stage.folder)
             arrays |= {f"{name}_{key}": value for key, value in fields.items()}
     with files.atomic(stage.folder / files.FEATURES) as partial:
         np.savez(partial, **arrays)

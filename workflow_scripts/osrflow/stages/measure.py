@@ -2,58 +2,54 @@
 
 import statistics
 import time
-from itertools import count
+from collections.abc import Callable
 
-import numpy as np
+import torch
 
-from osrflow import files, parts
-from osrflow.data.split import Subset
-from osrflow.models.encoder import Inputs
+from osrflow import files
 from osrflow.plan.code import digest
+from osrflow.plan.overview import announcement
 from osrflow.stages.entry import Stage, run_stage
-from osrflow.training.hardware import Hardware, claim_hardware
-from osrflow.training.images import Images
-from osrflow.training.method import Method, Run
+from osrflow.training.hardware import claim_hardware
+from osrflow.training.method import Method
+from osrflow.training.noise import method_on_noise
 
-_SECONDS, _FEWEST_STEPS, _WARM_UP_STEPS = 0.7, 2, 1
-_CLASSES = 10
-
-
-def method_on_noise(settings: files.Settings, side: int, count: int, hardware: Hardware) -> Method:
-    pixels = np.random.RandomState(0).randint(256, size=(count, side, side, 3), dtype=np.uint8)
-    classes = list(map(str, range(_CLASSES)))
-    subset = Subset(np.arange(count), np.arange(count) % _CLASSES, classes)
-    images, inputs = (
-        Images(pixels, subset, hardware.device),
-        Inputs(classes, side, [0.5] * 3, [0.3] * 3),
-    )
-    run = Run(settings, inputs, images, images, hardware, {})
-    return parts.load("method", settings["method"]).Training(run)
+_SECONDS, _FEWEST_STEPS, _WARM_UP_STEPS = 0.4, 2, 1
 
 
-def step_seconds(method: Method) -> float:
+def _seconds(work: Callable[[], torch.Tensor]) -> float:
     times: list[float] = []
-    for epoch in count():
-        (batch,) = method.batches(epoch)
+    while len(timed := times[_WARM_UP_STEPS:]) < _FEWEST_STEPS or sum(timed) < _SECONDS:
         started = time.perf_counter()
-        method.step(batch).item()
+        work().cpu()
         times.append(time.perf_counter() - started)
-        if len(timed := times[_WARM_UP_STEPS:]) >= _FEWEST_STEPS and sum(timed) >= _SECONDS:
-            break
     return statistics.median(timed)
 
 
+def _time(method: Method) -> tuple[float, float]:
+    """The seconds of a training step, and of an image in evaluation."""
+    (batch,), images = method.batches(0), next(method.run.train.unaugmented())
+    method.network.train()
+    step = _seconds(lambda: method.step(batch))
+    method.network.eval()
+    with torch.no_grad():
+        return step, _seconds(lambda: method.network(images)) / len(images)
+
+
 def main(stage: Stage) -> None:
-    timed: dict[str, float] = {}
-    seconds = {}
+    timed: dict[str, tuple[float, float]] = {}
+    measured: files.Settings = {"step_seconds": {}, "image_seconds": {}}
     with claim_hardware(stage.device, stage.precision, stage.threads) as hardware:
         for key, work in stage.settings["workloads"].items():
             batch, side = work["batches"][hardware.device.type], work["side"]
             settings = work["settings"] | {"batch_size": batch}
             if (same := digest([settings, side])) not in timed:
-                timed[same] = step_seconds(method_on_noise(settings, side, batch, hardware))
-            seconds[key] = timed[same] * work["batches"]["cuda"] / batch
-        measured = {"hardware": hardware.describe(), "step_seconds": seconds}
+                timed[same] = _time(method_on_noise(settings, side, batch, hardware))
+            measured["step_seconds"][key] = timed[same][0] * work["batches"]["cuda"] / batch
+            measured["image_seconds"][key] = timed[same][1]
+        measured["hardware"] = hardware.describe()
+    if "estimate" in stage.hints:
+        print(announcement(stage.hints["estimate"], measured))
     files.write_json(stage.folder / files.MEASURED, measured)
 
 

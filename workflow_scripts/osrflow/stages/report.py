@@ -1,5 +1,7 @@
 """Write a report from stored metrics."""
 
+from osrflow import files
+from osrflow.publishing import publish
 from osrflow.reporting.page import write_report
 from osrflow.reporting.results import Results
 from osrflow.stages.entry import Stage, run_stage
@@ -10,6 +12,9 @@ def main(stage: Stage) -> None:
     for stamp in stage.folder.glob(".built-*"):
         stamp.unlink()
     write_report(Results(stage.settings, stage.results), stage.folder)
+    if delivery := stage.settings["delivery"]:
+        decision = files.read_json(stage.results / delivery / files.DECISION)
+        publish(decision, stage.results, stage.folder / files.DELIVERED)
     for spec in set(stage.folder.glob(".spec-*.json")) - {stage.spec_path}:
         spec.unlink()
     print(f"The report is in {stage.folder / 'report.html'}")

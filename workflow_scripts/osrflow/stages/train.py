@@ -44,16 +44,19 @@ def _train(stage: Stage) -> None:
     import numpy as np
 
     from osrflow.models.store import save_model
+    from osrflow.training.acceleration import accelerate
     from osrflow.training.checkpoints import Checkpoints
     from osrflow.training.hardware import claim_hardware
     from osrflow.training.loop import train
-    from osrflow.training.record import describe_run, load_data
+    from osrflow.training.record import describe_run, load_data, weights_sha256
     from osrflow.training.start import start_method
 
     dataset, split = load_data(stage)
+    weights = weights_sha256(stage)
     parents = {role: run for role, run in stage.inputs.items() if role not in ("dataset", "split")}
     with claim_hardware(stage.device, stage.precision, stage.threads) as hardware:
-        method = start_method(stage.settings, dataset, split, hardware, parents)
+        method = start_method(stage.settings, dataset, split, hardware, parents, stage.source)
+        fast_paths = accelerate(method, stage.compile, stage.cuda_graphs, method.total_steps)
         checkpoints = Checkpoints(stage.folder, 60 * stage.checkpoint_minutes)
         try:
             with checkpoints.catching_signals():
@@ -62,7 +65,9 @@ def _train(stage: Stage) -> None:
             files.write_text(stage.folder / files.FAILURE, str(error))
             _remove_checkpoints(stage.folder)
             raise
-        record |= describe_run(stage, hardware, dataset, split)
+        record |= (
+            describe_run(stage, hardware, dataset, split) | weights | {"fast_paths": fast_paths}
+        )
         if (samples := method.samples()) is not None:
             np.save(stage.folder / files.SAMPLES, samples.cpu().numpy())
         record["training_images"] = np.bincount(method.run.train.labels).tolist()

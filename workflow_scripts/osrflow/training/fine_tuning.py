@@ -23,7 +23,7 @@ class FineTuning(MiniBatchMethod):
         self.sources, self.generated = map(
             to_bytes, self.generate(autoencoder, self.settings["generated_images"])
         )
-        self.updater = self.add_updater(self.network, self.settings["optimizer"])
+        self.add_updater(self.network, self.settings["optimizer"])
 
     @abstractmethod
     def generate(self, autoencoder: Autoencoder, count: int) -> tuple[Tensor, Tensor]:
@@ -42,18 +42,16 @@ class FineTuning(MiniBatchMethod):
             "generated_augmentation": self.augment.draw(random, shape),
         }
 
-    def step(self, batch: Batch) -> Tensor:
+    def loss(self, batch: Batch) -> Tensor:
         real = self.augment(batch["images"], batch["augmentation"])
         real, targets = self.regularize(real, batch["labels"], len(self.run.inputs.classes), batch)
         # Augmented alike and in one batch, so that neither padding nor batch norm tells them apart.
         fake = self.augment(self.generated[batch["generated"]], batch["generated_augmentation"])
         real_logits, fake_logits = pad(self.network(torch.cat([real, fake])), (0, 1)).chunk(2)
-        loss = (
+        return (
             cross_entropy(real_logits, pad(targets, (0, 1)))
             - fake_logits.log_softmax(dim=1)[:, -1].mean()
         )
-        self.updater.minimise(loss)
-        return loss.detach()
 
     def samples(self) -> Tensor:
         return torch.stack([self.sources[:SHEET_IMAGES], self.generated[:SHEET_IMAGES]])

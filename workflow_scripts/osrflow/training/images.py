@@ -29,6 +29,10 @@ def to_bytes(images: Tensor) -> Tensor:
     return (images * 255).round().byte().permute(0, 2, 3, 1).contiguous()
 
 
+def evaluation_batch(side: int, device: torch.device) -> int:
+    return max(8, _EVALUATION_PIXELS // side**2) * (4 if device.type == "cuda" else 1)
+
+
 class Images:
     """One subset. It lives on a GPU if it fits there, and otherwise stays memory-mapped."""
 
@@ -65,7 +69,7 @@ class Images:
 
     def unaugmented(self) -> Iterator[Tensor]:
         """Every image once, in order, ready for a network."""
-        size = max(8, _EVALUATION_PIXELS // self.side**2)
+        size = evaluation_batch(self.side, self.device)
         for start in range(0, len(self), size):
             positions = np.arange(start, min(start + size, len(self)))
             yield to_unit_range(next(self.batches(positions[None])))

@@ -12,7 +12,7 @@ from torch import Tensor
 from osrflow.errors import Diverged
 from osrflow.seeding import derive_seed
 from osrflow.training.checkpoints import Checkpoints
-from osrflow.training.method import Method
+from osrflow.training.method import Batch, Method
 from osrflow.training.progress import Progress
 from osrflow.training.schedule import rate_factor
 
@@ -52,6 +52,12 @@ def train(method: Method, name: str, checkpoints: Checkpoints | None = None) -> 
     }
 
 
+def take_step(method: Method, batch: Batch, step: int, total: int) -> Tensor:
+    for updater in method.updaters:
+        updater.scale_rate(rate_factor(method.settings["schedule"], step, total))
+    return method.step(batch)
+
+
 def _train_epoch(
     method: Method,
     epoch: int,
@@ -71,11 +77,7 @@ def _train_epoch(
                 {"history": vars(history), "method": method.state()},
                 {"step": history.step, "steps": method.total_steps, "seconds": history.seconds},
             )
-        for updater in method.updaters:
-            updater.scale_rate(
-                rate_factor(method.settings["schedule"], history.step, method.total_steps)
-            )
-        history.step_losses.append(method.step(batch))
+        history.step_losses.append(take_step(method, batch, history.step, method.total_steps))
         history.step += 1
         images += len(batch["images"])
     return images

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from osrflow.data.episodes import class_members
 from osrflow.files import Settings
 from osrflow.models.encoder import Encoder, Inputs
 from osrflow.seeding import stream
@@ -38,6 +40,7 @@ class Run:
 
 class Method(ABC):
     steps_per_epoch: int
+    compilable: tuple[str, ...] = ("loss",)  # its pure functions of tensors
 
     def __init__(self, run: Run, network: nn.Module) -> None:
         self.run, self.settings, self.device = run, run.settings, run.hardware.device
@@ -52,12 +55,21 @@ class Method(ABC):
         """A row for each step: "positions" of training images, and whatever else `step` needs."""
 
     @abstractmethod
+    def loss(self, batch: Batch) -> Tensor:
+        """With static shapes, and without reading any tensor on the host."""
+
     def step(self, batch: Batch) -> Tensor:
-        """Update the network and return the loss, without reading any tensor on the host."""
+        """Update the network and return the loss."""
+        self.updaters[0].minimise(loss := self.loss(batch))
+        return loss.detach()
 
     @property
     def total_steps(self) -> int:
-        return self.settings.get("steps") or self.settings["epochs"] * self.steps_per_epoch
+        if steps := self.settings.get("steps"):
+            return steps
+        return max(
+            self.settings["epochs"] * self.steps_per_epoch, self.settings.get("fewest_steps", 0)
+        )
 
     def samples(self) -> Tensor | None:
         """Rows of uint8 images for the report, if the method generates any. The last is its own."""
@@ -94,10 +106,18 @@ class Method(ABC):
                 encoder.training_precision = self.run.hardware.precision
         return module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
+    def _parameter_groups(self, module: nn.Module) -> ParameterGroups:
+        """Pretrained layers learn at a share of the rate, or not at all."""
+        share = self.settings.get("backbone_rate", 1)
+        encoders = [part for part in module.modules() if isinstance(part, Encoder) and share != 1]
+        slow = [p for part in encoders for p in part.requires_grad_(share > 0).parameters()]
+        usual = list(filterfalse(set(slow).__contains__, module.parameters()))
+        return [{"params": usual}, *([{"params": slow, "share": share}] if slow and share else [])]
+
     def add_updater(
         self, module: nn.Module, optimizer: Settings, regularized: bool = True
     ) -> Updater:
-        groups: ParameterGroups = [{"params": list(module.parameters())}]
+        groups = self._parameter_groups(module)
         for regularizer in self.regularizers.values() if regularized else ():
             groups = regularizer.parameter_groups(module, groups)
         self.updaters.append(Updater(groups, optimizer, self.run.hardware))
@@ -132,6 +152,13 @@ class Method(ABC):
         return images, targets
 
 
+def evenly(labels: np.ndarray, random: np.random.RandomState) -> np.ndarray:
+    """About as many positions as there are images, equally many of each class."""
+    members = class_members(labels)
+    each = -(-len(labels) // len(members))
+    return np.concatenate([np.resize(random.permutation(rows), each) for rows in members])
+
+
 class MiniBatchMethod(Method):
     """Passes over the shuffled training images. The last, short batch is left out."""
 
@@ -141,6 +168,8 @@ class MiniBatchMethod(Method):
         self.steps_per_epoch = len(run.train) // self.batch_size
 
     def plan_epoch(self, epoch: int) -> dict[str, np.ndarray]:
-        order = self.random("order", epoch).permutation(len(self.run.train))
+        random, labels = self.random("order", epoch), self.run.train.labels
+        even = self.settings.get("sampling") == "even"
+        order = random.permutation(evenly(labels, random) if even else len(labels))
         positions = order[: self.steps_per_epoch * self.batch_size].reshape(-1, self.batch_size)
         return {"positions": positions, "labels": self.run.train.labels[positions]}

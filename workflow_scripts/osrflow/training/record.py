@@ -8,7 +8,9 @@ from importlib.metadata import packages_distributions, version
 
 from osrflow import files
 from osrflow.data.dataset import Dataset
+from osrflow.data.layouts.listing import UNKNOWN
 from osrflow.data.split import Split
+from osrflow.data.survey import checksum
 from osrflow.errors import UserError
 from osrflow.files import Settings
 from osrflow.stages.entry import Stage
@@ -18,7 +20,7 @@ from osrflow.training.hardware import Hardware
 def _data(stage: Stage, dataset: Dataset, split: Split) -> Settings:
     return {
         "source_sha256": stage.spec["inputs"]["dataset"]["settings"].get("sha256"),
-        "content_sha256": dataset.sha256,
+        "content_sha256": dataset.notes["sha256"],
         "split_sha256": hashlib.sha256(split.subsets["train"].indices.tobytes()).hexdigest(),
     }
 
@@ -37,6 +39,18 @@ def load_data(stage: Stage) -> tuple[Dataset, Split]:
     return dataset, split
 
 
+def weights_sha256(stage: Stage) -> Settings:
+    if not (planned := stage.settings.get("pretrained")):
+        return {}
+    if not (stage.source and stage.source.exists()):
+        raise UserError("pretrained: give the weights' file as --source.")
+    if (found := checksum(stage.source)) != planned.get("sha256", found):
+        raise UserError(
+            f"{stage.source} has changed since its checksum was taken. Run the workflow again."
+        )
+    return {"pretrained_sha256": found}
+
+
 def describe_run(stage: Stage, hardware: Hardware, dataset: Dataset, split: Split) -> Settings:
     imported = {
         package
@@ -50,5 +64,10 @@ def describe_run(stage: Stage, hardware: Hardware, dataset: Dataset, split: Spli
         "code": stage.spec.get("code", {}) | {"digest": stage.folder.name.rpartition("-")[2]},
         "versions": {"python": platform.python_version()}
         | {package: version(package) for package in sorted(imported)},
+        "held_out": [
+            name
+            for name in dataset.classes
+            if name not in {*split.subsets["train"].classes, UNKNOWN}
+        ],
         "data": _data(stage, dataset, split),
     }

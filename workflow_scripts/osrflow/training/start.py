@@ -8,6 +8,7 @@ from osrflow import parts
 from osrflow.data.dataset import Dataset
 from osrflow.data.split import Split
 from osrflow.files import Settings
+from osrflow.models import pretrained
 from osrflow.models.encoder import Inputs
 from osrflow.seeding import derive_seed
 from osrflow.training.hardware import Hardware
@@ -16,12 +17,24 @@ from osrflow.training.method import Method, Run
 
 
 def start_method(
-    settings: Settings, dataset: Dataset, split: Split, hardware: Hardware, parents: dict[str, Path]
+    settings: Settings,
+    dataset: Dataset,
+    split: Split,
+    hardware: Hardware,
+    parents: dict[str, Path],
+    weights: Path | None = None,
 ) -> Method:
     train, val = (
         Images(dataset.images, split.subsets[name], hardware.device) for name in ("train", "val")
     )
-    inputs = Inputs(train.classes, dataset.side, split.mean.tolist(), split.std.tolist())
+    mean, std = split.mean.tolist(), split.std.tolist()
+    if settings.get("normalisation") == "imagenet":
+        mean, std = pretrained.MEAN, pretrained.STD
+    inputs = Inputs(train.classes, dataset.side, mean, std)
     torch.manual_seed(derive_seed(settings["seed"], "weights"))
     run = Run(settings, inputs, train, val, hardware, parents)
-    return parts.load("method", settings["method"]).Training(run)
+    method = parts.load("method", settings["method"]).Training(run)
+    if weights:
+        name = f"resnet{settings['backbone']['depth']}"
+        pretrained.load_pretrained(method.network.encoder.layers, weights, name)
+    return method

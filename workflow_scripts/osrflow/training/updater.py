@@ -20,12 +20,17 @@ class Updater:
             )
         else:
             betas = (settings.get("beta1", 0.9), 0.999)
-            self.optimizer = torch.optim.Adam(groups, self.base_rate, betas, fused=True)
+            self.optimizer = torch.optim.Adam(
+                groups, self.base_rate, betas, fused=True, capturable=hardware.device.type == "cuda"
+            )
         if settings.get("momentum"):
             # Fused SGD leaves these uninitialised if loss scaling skips its first step.
             for group in self.optimizer.param_groups:
                 for parameter in group["params"]:
                     self.optimizer.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+        # Tensors, so that a CUDA graph sees them change.
+        self.rates = [torch.zeros((), device=hardware.device) for _ in self.optimizer.param_groups]
+        self.scale_rate(1)
         self.parameters = [p for group in self.optimizer.param_groups for p in group["params"]]
         self.clip_norm = settings.get("clip_norm")
         self.scaler = torch.amp.GradScaler(
@@ -36,13 +41,16 @@ class Updater:
         return {"optimizer": self.optimizer.state_dict(), "scaler": self.scaler.state_dict()}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.optimizer.load_state_dict(state["optimizer"])
+        groups = self.optimizer.state_dict()["param_groups"]  # the saved ones suit another device
+        self.optimizer.load_state_dict(
+            {"state": state["optimizer"]["state"], "param_groups": groups}
+        )
         if state["scaler"]:  # empty if the run began on hardware that needs none
             self.scaler.load_state_dict(state["scaler"])
 
     def scale_rate(self, factor: float) -> None:
-        for group in self.optimizer.param_groups:
-            group["lr"] = self.base_rate * factor
+        for group, rate in zip(self.optimizer.param_groups, self.rates, strict=True):
+            group["lr"] = rate.fill_(self.base_rate * factor * group.get("share", 1))
 
     def minimise(self, loss: Tensor) -> None:
         self.optimizer.zero_grad()

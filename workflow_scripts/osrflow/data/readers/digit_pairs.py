@@ -3,8 +3,6 @@
 No source digit is in two parts, nor twice in one class.
 """
 
-from pathlib import Path
-
 import numpy as np
 
 from osrflow.data.dataset import Dataset, Part
@@ -15,7 +13,7 @@ from osrflow.seeding import stream
 PER_CLASS = {Part.TRAIN: 40, Part.VAL: 20, Part.TEST: 20}
 
 
-def read(source: Path | None, settings: Settings) -> Dataset:
+def read(source: None, settings: Settings) -> Dataset:
     halves, digits, source_parts = source_digits(SIDE // 2)
     parts = {}
     for part, count in PER_CLASS.items():

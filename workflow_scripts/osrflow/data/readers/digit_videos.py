@@ -1,7 +1,5 @@
 """Constructed sequences: one handwritten digit drifts about, and for a while another shows."""
 
-from pathlib import Path
-
 import numpy as np
 from PIL import Image
 
@@ -25,7 +23,7 @@ def _film(digit: np.ndarray, random: np.random.RandomState) -> np.ndarray:
     return (np.stack([np.asarray(frame) for frame in frames]) + noise).clip(0, 255).astype(np.uint8)
 
 
-def read(source: Path | None, settings: Settings) -> Dataset:
+def read(source: None, settings: Settings) -> Dataset:
     images, digits, _ = source_digits(SIDE)
     names, films, parts = [], [], []
     for digit in range(10):

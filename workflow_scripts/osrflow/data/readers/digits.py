@@ -1,7 +1,5 @@
 """The handwritten digits, enlarged to 16 pixels."""
 
-from pathlib import Path
-
 import numpy as np
 
 from osrflow.data.dataset import Dataset, Part
@@ -9,7 +7,7 @@ from osrflow.data.digit_sources import SIDE, source_digits
 from osrflow.files import Settings
 
 
-def read(source: Path | None, settings: Settings) -> Dataset:
+def read(source: None, settings: Settings) -> Dataset:
     images, labels, parts = source_digits(SIDE)
     # Like CIFAR, this set has no validation part: each seed draws its own.
     parts = np.where(parts == Part.TEST, Part.TEST, Part.TRAIN)

@@ -5,43 +5,43 @@ from pathlib import Path
 
 import av
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from osrflow.data.dataset import Dataset, Part
+from osrflow.data.pictures import Unreadable, decode, to_square
+from osrflow.data.source import Source
+from osrflow.data.survey import videos_sha256
 from osrflow.data.video_manifest import Video, read_manifest
 from osrflow.errors import UserError
 from osrflow.files import Settings
 
 
-def _frames(video: Video) -> Iterator[Image.Image]:
+def video_frames(path: Path) -> Iterator[Image.Image]:
+    try:
+        # A file object, since FFmpeg would read a name such as "a:b.mp4" as an address.
+        with path.open("rb") as file, av.open(file, "r") as container:
+            yield from (frame.to_image() for frame in container.decode(video=0))
+    except (OSError, IndexError, av.FFmpegError) as error:
+        raise UserError(f"{path} cannot be read: {error}") from error
+
+
+def _frames(video: Video, side: int) -> Iterator[np.ndarray]:
+    if video.path.is_file():
+        yield from (to_square(frame, side) for frame in video_frames(video.path))
+        return
     for path in video.files:
         try:
-            if video.path.is_dir():
-                with Image.open(path) as image:
-                    upright = ImageOps.exif_transpose(image)
-                # Pillow clips 16-bit grey at 255 in place of scaling it.
-                yield (
-                    upright.point(lambda level: level / 257)
-                    if upright.mode.startswith("I")
-                    else upright
-                )
-            else:
-                # A file object, since FFmpeg would read a name such as "a:b.mp4" as an address.
-                with path.open("rb") as file, av.open(file, "r") as container:
-                    yield from (frame.to_image() for frame in container.decode(video=0))
-        except (OSError, IndexError, av.FFmpegError, Image.DecompressionBombError) as error:
+            yield decode(path.read_bytes(), side)
+        except (OSError, Unreadable) as error:
             raise UserError(f"{path} cannot be read: {error}") from error
 
 
-def read(source: Path, settings: Settings) -> Dataset:
-    size, videos = (settings["side"],) * 2, read_manifest(source)
+def read(source: Source, settings: Settings) -> Dataset:
+    source.require(videos_sha256(source.path), settings)
+    videos = read_manifest(source.path)
     images, labels, parts = [], [], []
     for label, video in enumerate(videos):
-        # The whole frame is squeezed into the square, since the object may be anywhere in it.
-        frames = [
-            np.asarray(frame.convert("RGB").resize(size, Image.Resampling.BILINEAR))
-            for frame in _frames(video)
-        ]
+        frames = list(_frames(video, settings["side"]))
         shown = np.zeros(len(frames), bool)
         for first, last in video.spans:
             if last > len(frames):

@@ -10,18 +10,25 @@ from osrflow.errors import UserError
 from osrflow.files import Settings
 from osrflow.seeding import stream
 
+_SUBSTITUTE_TEST_SHARE = 1 / 6  # 100 of the 600 images of a miniImageNet class
+
 
 def draw(dataset: Dataset, settings: Settings) -> Selection:
     unknown = sorted({_label(dataset, name) for name in settings["unknown"]})
-    known = [label for label in range(len(dataset.classes)) if label not in unknown]
+    unused = {*unknown, *settings.get("unused", ())}
+    known = [label for label in range(len(dataset.classes)) if label not in unused]
     train, val = dataset.indices(Part.TRAIN, known), dataset.indices(Part.VAL, known)
+    test = dataset.indices(Part.TEST, known)
+    if len(test) == 0:
+        test = _hold_out(dataset, train, _SUBSTITUTE_TEST_SHARE, settings["seed"], "test")
+        train = np.setdiff1d(train, test)
     if len(val) == 0:
-        val = _hold_out(dataset, known, settings["validation"], settings["seed"])
+        val = _hold_out(dataset, train, settings["validation"], settings["seed"], "validation")
         train = np.setdiff1d(train, val)
     return {
         "train": (train, known),
         "val": (val, known),
-        "known": (dataset.indices(Part.TEST, known), known),
+        "known": (test, known),
         "unknown": (dataset.indices(Part.TEST, unknown), unknown),
     }
 
@@ -35,15 +42,17 @@ def _label(dataset: Dataset, name: str | int) -> int:
     return dataset.classes.index(name)
 
 
-def _hold_out(dataset: Dataset, classes: list[int], share: float, seed: int) -> np.ndarray:
+def _hold_out(
+    dataset: Dataset, pool: np.ndarray, share: float, seed: int, purpose: str
+) -> np.ndarray:
     held = []
-    for label in classes:
-        members = dataset.indices(Part.TRAIN, [label])
+    for label in np.unique(dataset.labels[pool]).tolist():
+        members = pool[dataset.labels[pool] == label]
         count = max(1, round(share * len(members)))
         if count >= len(members):
             raise UserError(
                 f"validation: class '{dataset.classes[label]}' has {len(members)} training images, "
                 f"too few to hold out {share:.0%} and train on the rest."
             )
-        held.append(stream(seed, "validation", label).permutation(members)[:count])
+        held.append(stream(seed, purpose, label).permutation(members)[:count])
     return np.sort(np.concatenate(held))

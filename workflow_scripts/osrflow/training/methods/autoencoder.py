@@ -26,27 +26,35 @@ def gradient_penalty(critic: nn.Module, images: Tensor) -> Tensor:
 
 
 class Training(MiniBatchMethod):
+    compilable = ("rebuild", "loss")  # the gradient penalty needs a double backward pass
+
     def __init__(self, run: Run) -> None:
         super().__init__(run, build_network(run.settings, run.inputs))
         # The penalty is for each image, which batch norm in the critic would undo.
         self.critic = self.place(
             Critic(self.settings["generator_width"], run.inputs.side, batch_norm=False)
         )
-        self.updater = self.add_updater(self.network, self.settings["optimizer"])
+        self.add_updater(self.network, self.settings["optimizer"])
         self.critic_updater = self.add_updater(self.critic, self.settings["optimizer"])
 
     def plan_epoch(self, epoch: int) -> dict[str, np.ndarray]:
         shares = self.random("penalty", epoch).rand(self.steps_per_epoch, self.batch_size, 1, 1, 1)
         return super().plan_epoch(epoch) | {"shares": shares.astype(np.float32)}
 
-    def step(self, batch: Batch) -> Tensor:
+    def rebuild(self, batch: Batch) -> Batch:
         real = self.augment(batch["images"], batch["augmentation"])
-        rebuilt = self.network(real)
-        fake = rebuilt.detach()
+        return {"real": real, "rebuilt": self.network(real)}
+
+    def loss(self, batch: Batch) -> Tensor:
+        error = (batch["rebuilt"] - batch["real"]).abs().mean()
+        return error - ADVERSARIAL_WEIGHT * self.critic(batch["rebuilt"]).mean()
+
+    def step(self, batch: Batch) -> Tensor:
+        images = self.rebuild(batch)
+        real, fake = images["real"].detach(), images["rebuilt"].detach()
         penalty = gradient_penalty(self.critic, real.lerp(fake, batch["shares"]))
         self.critic_updater.minimise(
             (self.critic(fake) - self.critic(real)).mean() + PENALTY_WEIGHT * penalty
         )
-        error = (rebuilt - real).abs().mean()
-        self.updater.minimise(error - ADVERSARIAL_WEIGHT * self.critic(rebuilt).mean())
-        return error.detach()
+        super().step(images)
+        return (fake - real).abs().mean()

@@ -24,6 +24,8 @@ def divergence_from_uniform(logits: Tensor) -> Tensor:
 
 
 class Training(MiniBatchMethod):
+    compilable = ("both_kinds", "critic_loss", "generator_loss", "loss")
+
     def __init__(self, run: Run) -> None:
         super().__init__(run, build_network(run.settings, run.inputs))
         width, side = self.settings["generator_width"], run.inputs.side
@@ -32,7 +34,7 @@ class Training(MiniBatchMethod):
             nn.Sequential(nn.Unflatten(1, (NOISE, 1, 1)), first, Painter(width, side))
         )
         self.critic = self.place(Critic(width, side, batch_norm=True))
-        self.updater = self.add_updater(self.network, self.settings["optimizer"])
+        self.add_updater(self.network, self.settings["optimizer"])
         adam = {"name": "adam", "learning_rate": self.settings["confidence_rate"], "beta1": 0.5}
         self.generator_updater = self.add_updater(self.generator, adam, regularized=False)
         self.critic_updater = self.add_updater(self.critic, adam, regularized=False)
@@ -41,27 +43,34 @@ class Training(MiniBatchMethod):
         noise = self.random("noise", epoch).randn(self.steps_per_epoch, self.batch_size, NOISE)
         return super().plan_epoch(epoch) | {"noise": noise.astype(np.float32)}
 
-    def step(self, batch: Batch) -> Tensor:
-        beta, real = (
-            self.settings["confidence_beta"],
-            self.augment(batch["images"], batch["augmentation"]),
-        )
-        fake = self.generator(batch["noise"])
-        self.critic_updater.minimise(
-            (softplus(-self.critic(real)) + softplus(self.critic(fake.detach()))).mean()
-        )
+    def both_kinds(self, batch: Batch) -> Batch:
+        real = self.augment(batch["images"], batch["augmentation"])
+        return {"real": real, "fake": self.generator(batch["noise"])}
 
+    def critic_loss(self, real: Tensor, fake: Tensor) -> Tensor:
+        return (softplus(-self.critic(real)) + softplus(self.critic(fake))).mean()
+
+    def generator_loss(self, fake: Tensor) -> Tensor:
+        divergence = divergence_from_uniform(self.network(fake))
+        return softplus(-self.critic(fake)).mean() + self.settings["confidence_beta"] * divergence
+
+    def loss(self, batch: Batch) -> Tensor:
+        real, targets = self.regularize(
+            batch["real"], batch["labels"], len(self.run.inputs.classes), batch
+        )
+        real_logits, fake_logits = self.network(torch.cat([real, batch["fake"]])).chunk(2)
+        divergence = divergence_from_uniform(fake_logits)
+        return cross_entropy(real_logits, targets) + self.settings["confidence_beta"] * divergence
+
+    def step(self, batch: Batch) -> Tensor:
+        images = self.both_kinds(batch)
+        constant = {kind: tensor.detach() for kind, tensor in images.items()}
+        self.critic_updater.minimise(self.critic_loss(**constant))
         # In training mode, batch norm would rescale a batch of fakes to look like real images.
         self.network.eval()
-        divergence = divergence_from_uniform(self.network(fake))
-        self.generator_updater.minimise(softplus(-self.critic(fake)).mean() + beta * divergence)
+        self.generator_updater.minimise(self.generator_loss(images["fake"]))
         self.network.train()
-
-        real, targets = self.regularize(real, batch["labels"], len(self.run.inputs.classes), batch)
-        real_logits, fake_logits = self.network(torch.cat([real, fake.detach()])).chunk(2)
-        loss = cross_entropy(real_logits, targets) + beta * divergence_from_uniform(fake_logits)
-        self.updater.minimise(loss)
-        return loss.detach()
+        return super().step(batch | constant)
 
     @torch.no_grad()
     def samples(self) -> Tensor:

@@ -22,7 +22,7 @@ class Training(Method):
 
     def __init__(self, run: Run, network: FewShotNetwork | None = None) -> None:
         super().__init__(run, network or build_network(run.settings, run.inputs))
-        self.updater = self.add_updater(self.network, self.settings["optimizer"])
+        self.add_updater(self.network, self.settings["optimizer"])
         self.shape = self.settings["episode"]
         seen_images = self.shape["ways"] * (self.shape["shots"] + self.shape["queries"])
         self.steps_per_epoch = len(run.train) // seen_images
@@ -36,7 +36,7 @@ class Training(Method):
         positions = np.hstack([drawn.support.reshape(count, -1), drawn.seen, drawn.unseen])
         return {"positions": positions, "labels": drawn.labels}
 
-    def step(self, batch: Batch) -> Tensor:
+    def loss(self, batch: Batch) -> Tensor:
         ways, shots = self.shape["ways"], self.shape["shots"]
         first, last = ways * shots, ways * (shots + self.shape["queries"])
         images = self.augment(batch["images"], batch["augmentation"])
@@ -48,18 +48,16 @@ class Training(Method):
         )
         queries = embeddings[None, first : last + self.shape.get("open_queries", 0), None]
         logits = -self.network.distances(queries, means, precisions)[0]
-        loss = episode_loss(logits, targets, self.settings["open_loss"]) + self.extra_loss(
+        return episode_loss(logits, targets, self.settings["open_loss"]) + self.extra_loss(
             embeddings, batch
         )
-        self.updater.minimise(loss)
-        return loss.detach()
 
     def extra_loss(self, embeddings: Tensor, batch: Batch) -> Tensor | float:
         return 0
 
     def validation_accuracy(self) -> float:
         episodes = validation_episodes(self.run.val.labels, self.shape, self.settings["seed"])
-        distances = Embeddings(self.network, self.run.val, testing=False).distances(
+        distances = Embeddings.compute(self.network, self.run.val, testing=False).distances(
             episodes.support, episodes.seen
         )
         return float(np.mean(distances.argmin(axis=2) == episodes.labels))

@@ -23,7 +23,7 @@ def build_network(settings: Settings, inputs: Inputs) -> Classifier:
 class Training(Method):
     def __init__(self, run: Run) -> None:
         super().__init__(run, build_network(run.settings, run.inputs))
-        self.updater = self.add_updater(self.network, self.settings["optimizer"])
+        self.add_updater(self.network, self.settings["optimizer"])
         self.members = class_members(run.train.labels)
         self.per_class = self.settings["images_per_class"]
         self.seen_count = len(self.members) - self.settings["unseen_classes"]
@@ -51,11 +51,9 @@ class Training(Method):
             )
         )
 
-    def step(self, batch: Batch) -> Tensor:
+    def loss(self, batch: Batch) -> Tensor:
         images, count = self.augment(batch["images"], batch["augmentation"]), len(batch["labels"])
         seen, targets = self.regularize(images[:count], batch["labels"], self.seen_count, batch)
         # Eq. 9: the softmax covers the episode's seen classes only.
         logits = self.network(torch.cat([seen, images[count:]])).index_select(1, batch["seen"])
-        loss = episode_loss(logits, targets, self.settings["open_loss"])
-        self.updater.minimise(loss)
-        return loss.detach()
+        return episode_loss(logits, targets, self.settings["open_loss"])

@@ -17,13 +17,11 @@ def build_network(settings: Settings, inputs: Inputs) -> Classifier:
 class Training(MiniBatchMethod):
     def __init__(self, run: Run) -> None:
         super().__init__(run, build_network(run.settings, run.inputs))
-        self.updater = self.add_updater(self.network, self.settings["optimizer"])
+        self.add_updater(self.network, self.settings["optimizer"])
 
-    def step(self, batch: Batch) -> Tensor:
+    def loss(self, batch: Batch) -> Tensor:
         images = self.augment(batch["images"], batch["augmentation"])
         images, targets = self.regularize(
             images, batch["labels"], len(self.run.inputs.classes), batch
         )
-        loss = cross_entropy(self.network(images), targets)
-        self.updater.minimise(loss)
-        return loss.detach()
+        return cross_entropy(self.network(images), targets)

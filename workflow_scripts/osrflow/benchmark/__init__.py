@@ -1,0 +1,1 @@
+"""Times osrflow's training step beside the loop that researchers write today."""

@@ -1,0 +1,10 @@
+"""FGVC-Aircraft (Maji et al. 2013): 70 families, without each photograph's copyright banner."""
+
+from osrflow.data.dataset import Dataset
+from osrflow.data.source import Source
+from osrflow.files import Settings
+
+
+def read(source: Source, settings: Settings) -> Dataset:
+    with source.open(settings) as (tree, listing):
+        return source.decode(tree, listing, settings, settings["side"], banner=20)

@@ -1,0 +1,68 @@
+"""What paired differences over seeds say of a claim."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf, sqrt
+
+import numpy as np
+from scipy.special import stdtrit
+
+from osrflow.metrics.intervals import seed_margin
+
+SUPPORTED, CONTRADICTED, INCONCLUSIVE, NOT_RUN = (
+    "supported",
+    "contradicted",
+    "inconclusive",
+    "not run",
+)
+MOST_SEEDS = 100
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """The claim is that the true difference lies strictly between the bounds."""
+
+    words: str
+    low: float = -inf
+    high: float = inf
+
+    def holds_for(self, difference: float) -> bool:
+        return self.low < round(difference, 9) < self.high
+
+    def verdict(self, differences: Sequence[float]) -> str:
+        if not differences:
+            return NOT_RUN
+        if (margin := seed_margin(differences)) is None:
+            return INCONCLUSIVE
+        mean = statistics.fmean(differences)
+        if self.low < mean - margin and mean + margin < self.high:
+            return SUPPORTED
+        outside = mean + margin < self.low or self.high < mean - margin
+        return CONTRADICTED if outside else INCONCLUSIVE
+
+    def seeds_to_decide(self, differences: Sequence[float]) -> int | None:
+        """If mean and spread stayed as they are. None if it would take over MOST_SEEDS."""
+        mean, sd = statistics.fmean(differences), statistics.stdev(differences)
+        counts = np.arange(len(differences) + 1, MOST_SEEDS + 1)
+        room = min(abs(mean - self.low), abs(mean - self.high))
+        enough = counts[stdtrit(counts - 1, 0.975) * sd / np.sqrt(counts) < room]
+        return int(enough[0]) if len(enough) else None
+
+
+def overall(verdicts: Sequence[str]) -> str:
+    if CONTRADICTED in verdicts:
+        return CONTRADICTED
+    if set(verdicts) <= {NOT_RUN}:
+        return NOT_RUN
+    return SUPPORTED if set(verdicts) == {SUPPORTED} else INCONCLUSIVE
+
+
+def matches(printed: str, values: Sequence[float]) -> bool | None:
+    """Whether a published value lies in our 95% prediction interval, widened by its rounding."""
+    if (margin := seed_margin(values)) is None:
+        return None
+    rounding = 0.5 * 10 ** -len(printed.partition(".")[2])
+    return (
+        abs(float(printed) - statistics.fmean(values)) <= margin * sqrt(len(values) + 1) + rounding
+    )

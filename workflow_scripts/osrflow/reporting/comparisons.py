@@ -1,0 +1,94 @@
+"""One paired difference across seeds, and how it is shown."""
+
+import statistics
+from dataclasses import dataclass, replace
+
+from osrflow.metrics import verdicts
+from osrflow.metrics.intervals import seed_margin
+from osrflow.metrics.verdicts import Expectation
+from osrflow.reporting.exhibit import Entry, Table, by_seed
+from osrflow.reporting.results import Measure, Result
+
+HIGHER, LOWER = Expectation("higher", low=0), Expectation("lower", high=0)
+ALIKE = Expectation("within ±1 point", -1, 1)
+
+
+def paired(
+    ours: list[Result], theirs: list[Result], measure: Measure, their_measure: Measure | None = None
+) -> list[float]:
+    first, second = by_seed(ours, measure), by_seed(theirs, their_measure or measure)
+    return [first[seed] - second[seed] for seed in first if seed in second]
+
+
+def interval_text(differences: list[float], decimals: int) -> str:
+    mean, margin = statistics.fmean(differences), seed_margin(differences)
+    bounds = (
+        ""
+        if margin is None
+        else f" [{mean - margin:+,.{decimals}f}, {mean + margin:+,.{decimals}f}]"
+    )
+    return f"{mean:+,.{decimals}f}{bounds}".replace("-", "−")
+
+
+def difference_entry(differences: list[float], decimals: int) -> Entry:
+    if not differences:
+        return Entry("–")
+    return Entry(interval_text(differences, decimals), tuple(differences), decimals)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    benchmark: str
+    subject: str  # such as "L2 − Base"
+    measure: Measure
+    expected: Expectation
+    differences: list[float]
+    published: float | None = None
+    excused: str = ""  # why it is shown but not counted, beside a published table against it
+
+    @property
+    def verdict(self) -> str:
+        return self.expected.verdict(self.differences)
+
+    @property
+    def not_counted(self) -> str:
+        against = self.published is not None and not self.expected.holds_for(self.published)
+        return self.excused or ("the paper's own table goes against it" if against else "")
+
+    @property
+    def metric(self) -> str:
+        return self.measure.title.rstrip(" ↑↓")
+
+    def explanation(self) -> str:
+        if self.not_counted:
+            return f"Not counted: {self.not_counted}."
+        if self.verdict != verdicts.INCONCLUSIVE:
+            return ""
+        side = "with" if self.expected.holds_for(statistics.fmean(self.differences)) else "against"
+        if len(self.differences) == 1:
+            return f"Leans {side} the claim; one seed gives no interval."
+        agreeing, needed = (
+            sum(map(self.expected.holds_for, self.differences)),
+            self.expected.seeds_to_decide(self.differences),
+        )
+        more = f"about {needed}" if needed else f"over {verdicts.MOST_SEEDS}"
+        agreement = f"{agreeing} of {len(self.differences)} seeds agree with it"
+        return f"Leans {side} the claim; {agreement}, and {more} would decide."
+
+
+def comparisons_table(comparisons: list[Comparison]) -> Table:
+    def row(one: Comparison) -> list[Entry]:
+        decimals = one.measure.decimals
+        printed = None if one.published is None else f"{round(one.published, 6):+,g}"
+        return [
+            *map(Entry, (one.benchmark, one.subject, one.metric, one.expected.words)),
+            replace(difference_entry(one.differences, decimals), published=printed),
+            Entry(
+                one.verdict,
+                detail=one.explanation(),
+                tone="uncounted" if one.not_counted else one.verdict,
+            ),
+        ]
+
+    header = ["Benchmark", "Difference", "Metric", "Claimed", "Ours [95% interval]", "Verdict"]
+    return Table(header, list(map(row, comparisons)), 4)

@@ -1,0 +1,80 @@
+"""Faster ways to take the same steps: compiled losses, and a whole step as one CUDA graph."""
+
+import os
+import shutil
+from collections.abc import Callable
+from importlib.util import find_spec
+
+import torch
+from torch import Tensor
+
+from osrflow.training.method import Batch, Method
+
+Step = Callable[[Batch], Tensor]
+
+# Compiling takes a minute or two, which a shorter run would not win back.
+_FEWEST_STEPS_TO_COMPILE = {"cuda": 10_000, "cpu": 20_000}
+_FIRST_TRITON_GPU = (8, 0)
+_STEPS_BEFORE_CAPTURE = 3
+
+
+def repays_compiling(device: torch.device, steps: int) -> bool:
+    """By the run's whole length, so that a resumed run decides as it did before."""
+    if steps < _FEWEST_STEPS_TO_COMPILE[device.type] or not shutil.which(
+        os.environ.get("CXX", "g++")
+    ):
+        return False
+    return device.type == "cpu" or (
+        bool(find_spec("triton")) and torch.cuda.get_device_capability(device) >= _FIRST_TRITON_GPU
+    )
+
+
+def compile_losses(method: Method, backend: str = "inductor") -> None:
+    """The backward pass is compiled with them. The update is one fused kernel already."""
+    for name in method.compilable:
+        compiled = torch.compile(
+            getattr(method, name), fullgraph=True, dynamic=False, backend=backend
+        )
+        setattr(method, name, compiled)
+
+
+class GraphedStep:
+    """Records a step's kernels once, and then launches them all with one call.
+
+    The first steps are real ones that run as usual. They compile, tune cuDNN and create the
+    optimizers' state, none of which may happen during the capture.
+    """
+
+    def __init__(self, step: Step) -> None:
+        self._step, self._taken = step, 0
+        self._stream, self._graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+        self._batch: Batch = {}
+
+    def __call__(self, batch: Batch) -> Tensor:
+        self._taken += 1
+        if self._taken <= _STEPS_BEFORE_CAPTURE:
+            torch.cuda.synchronize()
+            with torch.cuda.stream(self._stream):
+                loss = self._step(batch)
+            torch.cuda.synchronize()
+            return loss
+        if not self._batch:
+            self._batch = {name: tensor.clone() for name, tensor in batch.items()}
+            with torch.cuda.graph(self._graph, stream=self._stream):
+                self._loss = self._step(self._batch)
+        for name, tensor in batch.items():
+            self._batch[name].copy_(tensor)
+        self._graph.replay()
+        return self._loss.clone()
+
+
+def accelerate(method: Method, compiling: str, graphs: bool, steps: int) -> list[str]:
+    """`compiling` is auto, true or false. Returns the names of what was turned on."""
+    compiles = compiling == "true" or (
+        compiling == "auto" and repays_compiling(method.device, steps)
+    )
+    if compiles:
+        compile_losses(method)
+    if graphs := graphs and method.device.type == "cuda":
+        method.step = GraphedStep(method.step)  # type: ignore[method-assign]
+    return ["compiled"] * compiles + ["CUDA graph"] * graphs

@@ -1,0 +1,25 @@
+"""A method on random images, for timing it without any data set."""
+
+import numpy as np
+
+from osrflow import parts
+from osrflow.data.split import Subset
+from osrflow.files import Settings
+from osrflow.models.encoder import Inputs
+from osrflow.training.hardware import Hardware
+from osrflow.training.images import Images
+from osrflow.training.method import Method, Run
+
+_CLASSES = 10
+
+
+def noise(side: int, count: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(256, size=(count, side, side, 3), dtype=np.uint8)
+
+
+def method_on_noise(settings: Settings, side: int, count: int, hardware: Hardware) -> Method:
+    classes = list(map(str, range(_CLASSES)))
+    subset = Subset(np.arange(count), np.arange(count) % _CLASSES, classes)
+    images = Images(noise(side, count), subset, hardware.device)
+    run = Run(settings, Inputs(classes, side, [0.5] * 3, [0.3] * 3), images, images, hardware, {})
+    return parts.load("method", settings["method"]).Training(run)

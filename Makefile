@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-deployment test-slow lint
+.PHONY: run test test-deployment test-slow test-gpu lint
 
 # make run ARGS="--configfile presets/quick.yaml"
 run: $(VENV)/.installed
@@ -17,6 +17,13 @@ test-deployment: $(VENV)/.installed
 
 test-slow: $(VENV)/.installed
 	$(BIN)/pytest -m slow $(ARGS)
+
+# Needs only PyTorch's usual companions and pytest, so it also runs in a stock GPU image.
+test-gpu:
+	$(PYTHON) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("No CUDA GPU is visible.")'
+	$(PYTHON) -m pytest --noconftest tests/test_speed.py
+	PYTHONPATH=workflow_scripts $(PYTHON) -m osrflow bench --json bench.json
+	PYTHONPATH=workflow_scripts $(PYTHON) -m osrflow bench --cuda-graphs --json bench-graphs.json
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

@@ -1,5 +1,7 @@
 import functools
+import hashlib
 import http.server
+import io
 import os
 import pickle
 import threading
@@ -8,12 +10,12 @@ import numpy as np
 import pytest
 
 from cifar_files import cifar_members, random_cifar, write_archive, write_folder
-from osrflow.data.checksums import file_sha256
 from osrflow.data.dataset import Part
 from osrflow.data.download import download
 from osrflow.data.pickles import load_plain
-from osrflow.data.readers import cifar
+from osrflow.data.survey import checksum
 from osrflow.errors import UserError
+from pictures import read
 from project import Project, jobs_in, load_config, planned_jobs
 
 
@@ -21,6 +23,7 @@ from project import Project, jobs_in, load_config, planned_jobs
 def server(tmp_path, monkeypatch):
     """The folder that is served, and its address."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("osrflow.data.download.PAUSES", (0, 0, 0))
     (served := tmp_path / "served").mkdir()
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=served)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as running:
@@ -40,7 +43,7 @@ def test_every_layout_gives_the_same_pixels_and_labels(tmp_path, classes, binary
     else:
         folder = write_folder(tmp_path, members)
         source = folder if form == "folder" else tmp_path
-    dataset = cifar.read(source, {"classes": classes})
+    dataset = read("cifar", source, classes=classes)
     assert dataset.classes[3] == f"kind{classes}_3"
     for part, (images, labels) in zip((Part.TRAIN, Part.TEST), parts.values(), strict=True):
         np.testing.assert_array_equal(dataset.images[dataset.parts == part], images)
@@ -54,7 +57,7 @@ def test_a_python_2_pickle_of_an_array_is_read():
         b"(K\x01K\x02\x85cnumpy\ndtype\nU\x02u1K\x00K\x01\x87R(K\x03U\x01|NNNJ\xff\xff\xff\xff"
         b"J\xff\xff\xff\xffK\x00tb\x89U\x02\x01\xc8tbs."
     )
-    assert load_plain(content)["data"].tolist() == [1, 200]
+    assert load_plain(io.BytesIO(content))["data"].tolist() == [1, 200]
 
 
 def test_a_pickle_cannot_call_a_function(tmp_path):
@@ -65,7 +68,7 @@ def test_a_pickle_cannot_call_a_function(tmp_path):
     members = cifar_members(random_cifar(10))
     members["cifar-10-batches-py/test_batch"] = pickle.dumps(MakesFolder())
     with pytest.raises(UserError, match="not plain data"):
-        cifar.read(write_archive(tmp_path / "c.tgz", members), {"classes": 10})
+        read("cifar", write_archive(tmp_path / "c.tgz", members), classes=10)
     assert not (tmp_path / "made").exists()
 
 
@@ -74,10 +77,10 @@ def test_a_cut_or_wrong_archive_is_refused_with_the_cause(tmp_path):
     with pytest.raises(
         UserError, match=r"not a whole CIFAR-100.*lacks the files meta, train, test"
     ):
-        cifar.read(archive, {"classes": 100})
+        read("cifar", archive, classes=100)
     archive.write_bytes(archive.read_bytes()[:100_000])
-    with pytest.raises(UserError, match="cannot be read as CIFAR-10: "):
-        cifar.read(archive, {"classes": 10})
+    with pytest.raises(UserError, match="is damaged: "):
+        read("cifar", archive, classes=10)
 
 
 def test_runs_follow_the_content_of_local_data_and_not_its_place_or_time(tmp_path):
@@ -104,7 +107,7 @@ def test_a_download_falls_back_to_the_address_with_the_right_bytes(tmp_path, ser
     (served / "wrong").write_bytes(b"an error page")
     (served / "right").write_bytes(b"the data")
     urls = [f"{address}/{name}" for name in ("missing", "wrong", "right")]
-    download(urls, file_sha256(served / "right"), tmp_path / "data/file", "key")
+    download(urls, checksum(served / "right"), tmp_path / "data/file", "key")
     assert [path.read_bytes() for path in (tmp_path / "data").iterdir()] == [b"the data"]
 
 
@@ -116,12 +119,33 @@ def test_a_failed_download_names_the_key_and_leaves_no_file(tmp_path, server):
     assert list((tmp_path / "data").iterdir()) == []
 
 
+def test_a_download_that_breaks_off_is_tried_again_and_is_readable_by_others(
+    tmp_path, server, monkeypatch
+):
+    served, address = server
+    (served / "right").write_bytes(b"the data")
+    sent = iter([b"the", b"the data"])
+    monkeypatch.setattr(
+        http.server.SimpleHTTPRequestHandler,
+        "copyfile",
+        lambda self, source, out: out.write(next(sent)),
+    )
+    download(
+        [f"{address}/right"],
+        hashlib.md5(b"the data").hexdigest(),
+        target := tmp_path / "data/file",
+        "key",
+    )
+    assert [path.read_bytes() for path in target.parent.iterdir()] == [b"the data"]
+    assert target.stat().st_mode == (served / "right").stat().st_mode
+
+
 def test_a_users_file_under_the_downloads_name_is_never_replaced(tmp_path, server):
     served, address = server
     (served / "right").write_bytes(b"the data")
     (own := tmp_path / "file").write_bytes(b"my copy")
     with pytest.raises(UserError, match="official checksum"):
-        download([f"{address}/right"], file_sha256(served / "right"), own, "key")
+        download([f"{address}/right"], checksum(served / "right"), own, "key")
     assert own.read_bytes() == b"my copy"
 
 
@@ -137,21 +161,23 @@ name: my test
 run: [mine]
 storage: {{cache: the cache}}
 datasets:
-  cifar10: {{urls: ["{address}/cifar.tar.gz"], sha256: "{file_sha256(archive)}"}}
+  cifar10: {{urls: ["{address}/cifar.tar.gz"], sha256: "{checksum(archive)}"}}
   cifar100: {{path: "{other}"}}
 benchmarks:
   small: {{title: "<b>$x^$ & 100%", like: ci_10, width: 4, epochs: 1}}
 studies:
   mine: {{benchmarks: small, variants: base, seeds: 1, sweep: {{overlap_bins: [1, 50]}}}}
 """)
+    assert jobs_in(project.snakemake("fetch")) == {"download": 1, "fetch": 1}
+    archive.unlink()
     assert jobs_in(project.snakemake()) == {
-        "download": 1,
         "prepare": 2,
         "split": 1,
         "check": 1,
         "train": 1,
         "features": 1,
         "metrics": 2,
+        "fooled": 1,
         "report": 1,
     }
     rows = project.metrics("my test")
@@ -164,7 +190,9 @@ studies:
     assert "<b>" not in project.page("my test")
 
     downloaded = project.folder / "data/cifar.tar.gz"
-    archive.unlink()
+    assert "a local copy, not the official file (binary)" in project.page("my test")
+    assert "10 classes; 100 train, 20 test" in project.page("my test")
+    assert list(downloaded.parent.iterdir()) == [downloaded]
     project.snakemake("--forcerun", "download", "--until", "download")
     assert downloaded.exists()
     by_path = f"datasets={{cifar10: {{path: '{downloaded}'}}}}"

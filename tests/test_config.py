@@ -50,8 +50,8 @@ def study(**fields):
         ),
         ({"variants": {"both": {"combine": "softmax,peeler"}}}, "its parts disagree on method"),
         (
-            study(variants="peeler", settings={"scores": "openmax"}),
-            "scores: OpenMax shrinks logits toward 0",
+            study(variants="peeler", settings={"score": "openmax"}),
+            "score: OpenMax shrinks logits toward 0",
         ),
         (
             study(
@@ -132,7 +132,6 @@ def study(**fields):
         ),
         (study(settings={"unknown": [3, 10]}), "the classes are numbered 0 to 9, but got 10"),
         (study(settings={"unknown_dataset": "digits"}), "same classes as the known data"),
-        (study(settings={"unknown_dataset": "cifar10"}), "its images have 32 px, not 16"),
         (
             study(benchmarks="ci_10") | {"datasets": {"cifar10": {"path": "nowhere"}}},
             "datasets.cifar10.path: nowhere does not exist.",

@@ -3,12 +3,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from osrflow.data.checksums import source_sha256
 from osrflow.data.dataset import Part
-from osrflow.data.readers import digit_videos, videos
+from osrflow.data.readers import digit_videos
 from osrflow.data.splits import by_video
+from osrflow.data.survey import videos_sha256
 from osrflow.errors import UserError
 from osrflow.metrics.discovery import Frames, misclassified, threshold, trials
+from pictures import read
 
 SETTINGS = {"reader": "videos", "side": 16}
 LEVELS = [20 * frame for frame in range(12)]
@@ -33,7 +34,7 @@ def folder(tmp_path):
 
 
 def test_files_and_folders_give_their_frames_in_order_with_their_labels(folder):
-    dataset = videos.read(folder, SETTINGS)
+    dataset = read("videos", folder, side=SETTINGS["side"])
     assert dataset.classes == ["bears/one.avi", "café cats/two"]
     assert dataset.images[:, 8, 8].tolist() == [[level, 0, 255 - level] for level in LEVELS] * 2
     shown = (dataset.parts == Part.TRAIN).reshape(2, 12)
@@ -54,17 +55,17 @@ def test_files_and_folders_give_their_frames_in_order_with_their_labels(folder):
     ],
 )
 def test_a_csv_as_people_save_it_names_the_same_data(folder, saved):
-    clean = source_sha256(folder, SETTINGS)
+    clean = videos_sha256(folder)
     (folder / "other.csv").write_text(saved, newline="")
-    assert source_sha256(folder / "other.csv", SETTINGS) == clean
+    assert videos_sha256(folder / "other.csv") == clean
 
 
 def test_a_changed_label_or_frame_is_other_data(folder):
-    checksums = [source_sha256(folder, SETTINGS)]
+    checksums = [videos_sha256(folder)]
     (folder / "frames.csv").write_text(CLEAN.replace("1,3", "1,4"))
-    checksums.append(source_sha256(folder, SETTINGS))
+    checksums.append(videos_sha256(folder))
     Image.new("RGB", (4, 4)).save(folder / "café cats/two/frame3.PNG")
-    assert len({*checksums, source_sha256(folder, SETTINGS)}) == 3
+    assert len({*checksums, videos_sha256(folder)}) == 3
 
 
 @pytest.mark.parametrize(
@@ -81,7 +82,7 @@ def test_a_changed_label_or_frame_is_other_data(folder):
 def test_a_bad_row_is_refused_with_its_cause(folder, row, message):
     (folder / "frames.csv").write_text(CLEAN + row)
     with pytest.raises(UserError, match=message):
-        videos.read(folder, SETTINGS)
+        read("videos", folder, side=SETTINGS["side"])
 
 
 def test_each_video_is_tested_once_by_a_model_that_never_saw_it():

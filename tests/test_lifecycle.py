@@ -110,7 +110,7 @@ def test_a_kept_model_is_not_tested_on_images_that_have_changed(project):
 def test_one_command_really_retrains_a_run(project):
     run, before = run_named(project, "ls"), project.models()
     retrain = ("--config", f"retrain=results/runs/{run.name}/")
-    chain = {"train": 1, "features": 1, "metrics": 1, "report": 1}
+    chain = {"train": 1, "features": 1, "metrics": 1, "fooled": 1, "report": 1}
     assert project.would_run(*retrain) == chain and project.models() == before
     output = project.snakemake(*retrain)
     assert jobs_in(output) == chain and "epoch 5/5" in output
@@ -137,7 +137,7 @@ def test_gc_lists_what_no_studys_latest_plan_needs_and_deletes_only_when_told(pr
     assert old.name in listing and "1 run, " in listing and len(project.models()) == 3
     project.osrflow("gc", "--delete")
     assert not old.exists() and base.exists()
-    assert project.would_run() == {"report": 1}
+    assert project.would_run().keys() == {"fooled", "report"}
 
 
 def test_gc_spares_parents_live_runs_and_the_queue_of_a_running_workflow(tmp_path):

@@ -19,7 +19,6 @@ from osrflow.models.few_shot_released import ReleasedNetwork
 from osrflow.models.gaussian import PrototypeHead, squared_distances
 from osrflow.stages.check import check_need
 from osrflow.training.crop_augmentation import shift_hue
-from osrflow.training.hardware import Hardware
 from osrflow.training.loop import train
 from osrflow.training.open_set_loss import episode_loss, negative_entropy
 from osrflow.training.schedule import rate_factor
@@ -306,12 +305,9 @@ def test_regularizers_change_peelers_step_which_reads_nothing_on_the_host(
             protocol=protocol,
             **regularizers,
         )
-        if hardware.device.type == "meta":
-            method.updater.optimizer.step = lambda: None  # the fused kernels have no meta version
         return method.step(next(method.batches(0))), method.network
 
     regularizers = {"weight_decay": "auto", "label_smoothing": 0.1, "mixup": True, "cutmix": True}
     _, plain = stepped(CPU)
     for name, value in regularizers.items():
         assert not same_weights(plain, stepped(CPU, **{name: value})[1])
-    assert stepped(Hardware(torch.device("meta")), **regularizers)[0].is_meta

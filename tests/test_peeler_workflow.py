@@ -5,8 +5,13 @@ import re
 
 import numpy as np
 import pytest
+from PIL import Image
 from sklearn.metrics import roc_auc_score
 
+from browser import needs_chromium, page_faults
+from osrflow import Recognizer
+from osrflow.errors import UserError
+from pictures import encoded, write_files
 from project import PACKAGE, Project, jobs_in, trained_in
 
 CONFIG = """
@@ -147,3 +152,52 @@ def test_an_episode_that_cannot_be_filled_stops_the_workflow_before_training(pro
         r"an episode needs 24 images of a class, but the validation class '\d\d' has 20", output
     )
     assert trained_in(output) == []
+
+
+@needs_chromium
+def test_the_page_has_no_faults(built, tmp_path):
+    assert page_faults(built.folder / "results/test/report.html", tmp_path) == []
+
+
+def evaluation_of(built, study, variant):
+    source = next(
+        r["source"] for r in built.metrics() if (r["study"], r["variant"]) == (study, variant)
+    )
+    return built.folder / "results" / source
+
+
+def as_files(folder, images, name="{:03d}.png"):
+    return write_files(
+        folder, {name.format(n): encoded(Image.fromarray(image)) for n, image in enumerate(images)}
+    )
+
+
+def test_a_support_folder_gives_the_distances_of_the_workflows_episode(built, tmp_path):
+    evaluation = evaluation_of(built, "few_shot", "gaussian")
+    stored = np.load(evaluation / "episodes.npz")
+    support = as_files(tmp_path / "support", stored["example_support_images"][:, 0], "{}/a.png")
+    found = Recognizer(evaluation.parent, support=support).predict(
+        as_files(tmp_path / "q", stored["example_query_images"])
+    )
+    distances = stored["test_distances"][0]
+    np.testing.assert_allclose([one.score for one in found], distances.min(axis=1), rtol=1e-4)
+    assert [int(one.closest) for one in found] == distances.argmin(axis=1).tolist()
+    with pytest.raises(UserError, match="needs images of each class"):
+        Recognizer(evaluation.parent)
+
+
+def test_one_class_of_support_discovers_its_object_and_keeps_about_its_share(built, tmp_path):
+    from osrflow.data.readers import digit_videos
+
+    evaluation, videos = evaluation_of(built, "discovery", "peeler"), digit_videos.read(None, {})
+    kept = {True: [], False: []}
+    for number, name in enumerate(np.load(evaluation / "features.npz")["test_classes"][:12]):
+        rows = np.flatnonzero(videos.labels == videos.classes.index(name))
+        shown = videos.parts[rows] == 0
+        support = as_files(tmp_path / f"{number}/object", videos.images[rows[shown][:1]])
+        found = Recognizer(evaluation.parent, support=support, keep=0.8).predict(
+            as_files(tmp_path / f"{number}/frames", videos.images[rows])
+        )
+        for one, relevant in zip(found, shown, strict=True):
+            kept[relevant].append(one.label == "object")
+    assert np.mean(kept[True]) == pytest.approx(0.8, abs=0.15) and np.mean(kept[False]) < 0.4

@@ -93,7 +93,7 @@ def test_an_l2_step_is_equation_2_on_every_weight_and_no_bias(digits):
 @pytest.mark.parametrize(("width", "decay"), [(64, 9.8e-5), (16, 1.57e-3)])
 def test_the_weight_decay_is_1100_over_the_parameter_count(digits, width, decay):
     method = method_for(digits, "l2", width=width, l2_constant=1100)
-    decays = [group["weight_decay"] for group in method.updater.optimizer.param_groups]
+    decays = [group["weight_decay"] for group in method.updaters[0].optimizer.param_groups]
     assert decays == pytest.approx([decay, 0], rel=0.005)
 
 
@@ -102,7 +102,7 @@ def test_with_adam_the_decay_is_a_penalty_in_the_loss(digits):
     weight = method.network.head.weight
     weight.data += 0.1 * weight.sign()
     before = weight.detach().clone()
-    method.updater.minimise(0 * weight.sum())
+    method.updaters[0].minimise(0 * weight.sum())
     # Adam's first step on a penalty's gradient has the full length. AdamW's would be tiny.
     torch.testing.assert_close(weight, before - 1e-3 * before.sign(), atol=1e-6, rtol=0)
 

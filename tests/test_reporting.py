@@ -3,25 +3,12 @@ import io
 
 import pytest
 
-from osrflow import files
-from osrflow.plan.report_spec import plan_report
 from osrflow.reporting import exports, peeler_tables, regularization_tables
 from osrflow.reporting.exhibit import Entry, Table
 from osrflow.reporting.published import Published
-from osrflow.reporting.results import Results
-from project import ROOT, load_config, new_builder
+from planned import planned_results
 
-PUBLISHED = Published(ROOT / "report/published.csv", "regularization")
-
-
-def planned_results(tmp_path, preset, values, **overrides):
-    """Results of a real plan, with `values(cell)` in place of training."""
-    results = Results(plan_report(new_builder(load_config(preset, **overrides)))[0], tmp_path)
-    for cell in results.all:
-        if not cell.waits_for:
-            summary = {"values": values(cell), "parameters": 11_000_000}
-            files.write_json(cell.folder("metrics") / files.METRICS, summary)
-    return results
+PUBLISHED = Published("regularization")
 
 
 def rows_of(table):
@@ -43,8 +30,6 @@ def test_a_cell_has_the_mean_and_spread_of_its_seeds_beside_the_papers_value(tmp
         "96.00 ± 1.00",
         "73.75",
     )
-    assert str(rows["TIN 100-100"]["Base"]) == "not run"
-    assert "Not run: osrflow cannot read Tiny ImageNet yet." in exhibit.notes
 
 
 @pytest.mark.parametrize(
@@ -96,44 +81,13 @@ def test_at_paper_scale_every_row_of_peelers_tables_has_its_published_values(
         return [("test", score, "auroc", 0.5) for score in (cell.score, "max_logit")]
 
     results = planned_results(tmp_path, "paper", values, run=["large_scale", "few_shot"])
-    published = Published(ROOT / "report/published.csv", "peeler")
+    published = Published("peeler")
     table = peeler_tables.comparison_table(results, published, number).table
     assert sum(entry.published is not None for row in table.rows for entry in row) == count
-
-
-def test_the_report_says_whom_peeler_does_not_beat(tmp_path):
-    def values(cell):
-        auroc = {"softmax": 0.8, "basic": 0.7, "peeler": 0.74 + cell.seed / 100}[cell.variant]
-        return [("test", "max_softmax", "auroc", auroc), ("test", "max_logit", "auroc", 0.3)]
-
-    study = {"large_scale": {"variants": "softmax,basic,peeler"}}
-    results = planned_results(tmp_path, "quick", values, run="large_scale", studies=study)
-    (note,) = peeler_tables.comparison_table(results, PUBLISHED, 2).notes
-    # Student's t for 2 degrees of freedom is 4.30, and the differences have a standard deviation of 1.
-    assert "is above Basic (+5.0 ± 2.5); it is not above Softmax (-5.0 ± 2.5)." in note
-    assert (
-        "By distance, PEELER's AUROC is not above Softmax (-50.0 ± 0.0), Basic (+0.0 ± 0.0)."
-        in note
-    )
-
-
-def test_each_row_is_compared_under_its_own_score(tmp_path):
-    def values(cell):
-        return [("test", cell.score, "auroc", {"prototype": 0.6, "max_softmax": 0.7}[cell.score])]
-
-    overrides = {
-        "studies": {"large_scale": {"variants": "softmax,peeler"}},
-        "variants": {"peeler": {"score": "prototype"}},
-    }
-    results = planned_results(tmp_path, "quick", values, run="large_scale", seeds=1, **overrides)
-    (note,) = peeler_tables.comparison_table(results, PUBLISHED, 2).notes
-    assert note.endswith("is not above Softmax (-10.0). One seed gives no interval.")
 
 
 def test_a_swept_setting_has_no_published_value(tmp_path):
     study = {"few_shot": {"sweep": {"shots": [1, 5]}}}
     results = planned_results(tmp_path, "paper", lambda cell: [], run="few_shot", studies=study)
-    table = peeler_tables.comparison_table(
-        results, Published(ROOT / "report/published.csv", "peeler"), 3
-    ).table
+    table = peeler_tables.comparison_table(results, Published("peeler"), 3).table
     assert {entry.published for row in table.rows for entry in row} == {None}

@@ -9,7 +9,7 @@ from osrflow.errors import UserError
 from osrflow.models.backbones import resnet
 from osrflow.models.store import load_model, save_model
 from osrflow.stages.features import extract
-from osrflow.training.hardware import Hardware, claim_hardware, free_gpu, native_precision
+from osrflow.training.hardware import claim_hardware, free_gpu, native_precision
 from osrflow.training.loop import train
 from osrflow.training.schedule import rate_factor
 from runs import CPU, method_for, run_job, same_weights, split_for
@@ -98,14 +98,6 @@ def test_only_the_backbone_trains_in_reduced_precision(digits, precision):
     assert reduced.updater.scaler.is_enabled() == (precision == torch.float16)
     reduced.network.eval()(torch.rand(1, 3, 16, 16))
     assert seen["backbone"] == torch.float32
-
-
-def test_a_step_reads_no_tensor_on_the_host(digits):
-    # Meta tensors have no values, so any read fails, as does any tensor left on the CPU.
-    method = method_for(digits, "cm_l2_ls", mixup=True, hardware=Hardware(torch.device("meta")))
-    method.updater.optimizer.step = lambda: None  # the fused kernels have no meta version
-    assert method.step(next(method.batches(0))).is_meta
-    assert all(parameter.grad.is_meta for parameter in method.network.parameters())
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import pairwise_distances, roc_auc_score
 
+from browser import compiles, needs_chromium, needs_latex, page_faults
 from project import PACKAGE, Project, jobs_in, trained_in
 
 
@@ -26,7 +27,7 @@ def project(built, tmp_path):
 
 
 def chain(runs):
-    return {"train": runs, "features": runs, "metrics": runs, "report": 1}
+    return {"train": runs, "features": runs, "metrics": runs, "fooled": 1, "report": 1}
 
 
 def test_a_run_that_two_studies_need_trains_once(built):
@@ -69,6 +70,27 @@ def test_the_page_is_one_file_with_every_table_and_figure(built):
         "figures/regularization-figure-5.pdf",
     ):
         assert (built.folder / "results/test" / name).stat().st_size > 100
+
+
+@needs_chromium
+def test_the_page_has_no_faults_and_a_broken_one_is_noticed(built, tmp_path):
+    assert page_faults(built.folder / "results/test/report.html", tmp_path) == []
+    damage = (
+        '<img alt=x src=x.png><a href="#gone"></a><p style="width:900px"><script>missing()</script>'
+    )
+    (broken := tmp_path / "broken.html").write_text(built.page().replace("</main>", damage))
+    found = " ".join(page_faults(broken, tmp_path))
+    assert all(
+        fault in found
+        for fault in ("broken x", "dead #gone", "overflow at 380", "missing is not defined")
+    )
+
+
+@needs_latex
+def test_every_table_compiles(built, tmp_path):
+    assert compiles(
+        [path.read_text() for path in built.folder.glob("results/test/tables/*.tex")], tmp_path
+    )
 
 
 def test_progress_goes_to_the_terminal_and_the_log(built):
@@ -163,9 +185,9 @@ def test_a_renamed_variant_rebuilds_only_the_report(project):
         "  mu: {title: MU, mixup: true}",
         "  mu: {title: MU, mixup: true}\n  blend: {mixup: true}",
     )
-    assert project.would_run("--config", "studies={regularizers: {variants: [base, blend]}}") == {
-        "report": 1
-    }
+    assert project.would_run(
+        "--config", "studies={regularizers: {variants: [base, l2, ls, blend, cm]}}"
+    ) == {"report": 1}
 
 
 @pytest.mark.parametrize(
@@ -179,7 +201,7 @@ def test_a_renamed_variant_rebuilds_only_the_report(project):
 )
 def test_a_metric_or_score_neither_trains_nor_extracts(project, file, old, new):
     project.edit(file, old, new)
-    assert project.would_run() == {"metrics": 6, "report": 1}
+    assert project.would_run() == {"metrics": 6, "fooled": 1, "report": 1}
 
 
 @pytest.mark.parametrize(
@@ -253,7 +275,10 @@ def test_a_diverged_run_is_not_retried_and_a_partial_report_marks_the_gaps(proje
     assert "diverged: the loss is not finite at step" in project.snakemake(*config, succeeds=False)
     assert "To try again as it is, delete" in project.snakemake(*config, succeeds=False)
 
-    assert jobs_in(project.snakemake(*config, "seeds=2", "only_finished=true")) == {"report": 1}
+    assert jobs_in(project.snakemake(*config, "seeds=2", "only_finished=true")) == {
+        "fooled": 1,
+        "report": 1,
+    }
     assert {(row["variant"], row["seed"]) for row in project.metrics()} == {
         (name, "0") for name in ("base", "l2", "mu", "cm")
     }

@@ -19,7 +19,7 @@ class Format:
 
     @property
     def videos(self) -> bool:
-        return self.reader == "videos"
+        return self.reader in ("videos", "digit_videos")
 
     @property
     def has_layout(self) -> bool:

@@ -25,7 +25,7 @@ _ROLES = (
 def workload(run: Job) -> Settings:
     """A run without what leaves its speed alone. Episodes are timed as batches of their size."""
     size, method = sizes.training(run), run.settings["method"]
-    settings = {key: run.settings[key] for key in _ROLES if key in run.settings} | {
+    settings: Settings = {key: run.settings[key] for key in _ROLES if key in run.settings} | {
         "method": method if method in _TIMED_AS_THEY_ARE else "softmax",
         "optimizer": run.settings["optimizer"] | {"learning_rate": 1e-4},
         "regularizers": {},

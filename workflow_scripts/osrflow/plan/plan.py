@@ -12,7 +12,7 @@ from typing import Any
 
 from osrflow import files
 from osrflow.errors import UserError
-from osrflow.plan import claims, overview, resources
+from osrflow.plan import claims, overview
 from osrflow.plan.builder import Builder
 from osrflow.plan.code import Code, digest
 from osrflow.plan.config import validate
@@ -20,13 +20,10 @@ from osrflow.plan.delivery import first_delivery
 from osrflow.plan.earlier_code import matches
 from osrflow.plan.invocation import Invocation
 from osrflow.plan.job import Job
+from osrflow.plan.launcher import Launcher
 from osrflow.plan.report_spec import plan_report
 from osrflow.plan.tasks import Task, Tasks
 from osrflow.publishing import usage
-
-_MOST_AUTOMATIC_THREADS = 8
-_CLUSTER_THREADS = {"gpu": 2, "cpu": 4}
-_ON_THE_DEVICE = ("train", "features", "episodes", "frames", "deliver", "measure")
 
 
 class Plan(Tasks):
@@ -57,11 +54,14 @@ class Plan(Tasks):
         self.report_folder = self.folder(self.report)
         self.report_spec = self.report_folder / f".spec-{built}.json"
         self.stamp = self.report_folder / f".built-{built}"
-        self.measurement = self.cache / "measurements" / self.config["name"] / files.MEASURED
-        self.measurement.unlink(missing_ok=True)  # it may be from other hardware
+        # Never an earlier call's, which may have run on other hardware.
+        self.measurement = self.cache / "started" / uuid.uuid4().hex / files.MEASURED
         self._forget_what_was_deleted()
         self._retrained = self._runs_to_retrain()
         self._to_do = [run for run in self.runs if not self._finished(run)]
+        self._launcher = Launcher(
+            self.config, invocation, self.storage, self.snapshot, len(self._to_do)
+        )
         self._first: Job | None = None
         if self.delivery and self._to_do:
             self._put_estimate_and_model_first()
@@ -168,8 +168,9 @@ class Plan(Tasks):
             files.write_json(self.report_spec, self.report.spec() | {"inputs": {}})
         if str(self.measurement) in self._built:
             if training and self.delivery:
-                at_once = self.invocation.local_gpus or self.invocation.cores // self._threads(
-                    training[0], False
+                at_once = (
+                    self.invocation.local_gpus
+                    or self.invocation.cores // self._launcher.threads(training[0], False)
                 )
                 first = self._first.nested if self._first else []
                 self._measure.hints["estimate"] = overview.to_announce(
@@ -180,7 +181,7 @@ class Plan(Tasks):
                 )
             files.write_json(self._spec(self._measure), self._measure.spec())
         if self.invocation.on_cluster:
-            saved = (self.cache / "started" / f"{uuid.uuid4().hex}.json").absolute()
+            saved = self.measurement.with_name("tasks.json").absolute()
             self.save([*self.jobs, "report", "measure"], saved)
             os.environ.update(OSRFLOW_ROOT=str(self.snapshot.absolute()), OSRFLOW_TASKS=str(saved))
         delivers = self.delivery and str(self.output(self.delivery)) in self._built
@@ -234,39 +235,7 @@ class Plan(Tasks):
             if key == "measure"
             else self.jobs[key]
         )
-        device = self._device(job)
-        wants_gpu = device in ("auto", "cuda")
-        gpu, minutes = wants_gpu and self.invocation.on_cluster, self.config["max_runtime"]
-        if job.stage in resources.GROUPED:
-            minutes = max(1, minutes // self.invocation.group_rounds)
-        threads = self._threads(job, gpu)
-        wanted = resources.amounts(job, self.folder(job), gpu, threads, attempt, minutes)
-        if self.invocation.on_cluster:
-            wanted |= resources.place(job, self.config["cluster"], gpu)
-        elif wants_gpu and self.invocation.local_gpus:
-            wanted["gpu_slot"] = 1
-        return Task(self._inputs(job), self._words(job), device, threads, wanted)
-
-    def _device(self, job: Job) -> str | None:
-        if job.stage not in _ON_THE_DEVICE:
-            return None
-        insists = self.config["scale"] == "paper" and job.stage != "measure"
-        return "cuda" if insists and self.config["device"] == "auto" else self.config["device"]
-
-    def _threads(self, job: Job, gpu: bool) -> int:
-        """One thread a run is the most efficient, so more go only to cores that would be idle."""
-        if job.stage == "prepare" and job.data.has_layout:
-            return min(_MOST_AUTOMATIC_THREADS, self.invocation.cores)
-        if job.stage not in _ON_THE_DEVICE:
-            return 1
-        if self.config["threads"] != "auto":
-            return int(self.config["threads"])
-        if self.invocation.on_cluster:
-            return _CLUSTER_THREADS["gpu" if gpu else "cpu"]
-        at_once = 1 if job.stage == "deliver" else len(self._to_do)
-        if self.config["device"] != "cpu":
-            at_once = min(at_once, self.invocation.local_gpus or at_once)
-        return max(1, min(_MOST_AUTOMATIC_THREADS, self.invocation.cores // max(1, at_once)))
+        return self._launcher.task(job, self._spec(job), self._inputs(job), attempt)
 
     def _inputs(self, job: Job) -> list[str]:
         """A finished job asks for nothing, so that no newer file or rebuilt cache runs it again.
@@ -294,27 +263,3 @@ class Plan(Tasks):
 
     def _spec(self, job: Job) -> Path:
         return self.report_spec if job is self.report else self.folder(job) / files.SPEC
-
-    def _words(self, job: Job) -> list[str]:
-        # Libraries keep their caches beside ours, since a cluster's home folder may be read-only.
-        home = (self.cache / "home").absolute()
-        words = [
-            "env",
-            f"PYTHONPATH={self.snapshot / 'workflow_scripts'}",
-            f"MPLCONFIGDIR={home / 'matplotlib'}",
-            f"CUDA_CACHE_PATH={home / 'cuda'}",
-            f"TORCHINDUCTOR_CACHE_DIR={home / 'compiled'}",
-            "python" if self.invocation.conda else sys.executable,
-            *("-P", "-u", "-m", f"osrflow.stages.{job.stage}", str(self._spec(job))),
-            f"--results={self.results}",
-            f"--cache={self.cache}",
-        ]
-        if job.source:
-            words.append(f"--source={job.source}")
-        if job.stage in _ON_THE_DEVICE:
-            words.append(f"--precision={self.config['precision']}")
-        if job.stage in ("train", "deliver"):
-            words.append(f"--checkpoint-minutes={self.config['checkpoint_minutes']}")
-            words.append(f"--compile={str(self.config['compile']).lower()}")
-            words += ["--cuda-graphs"] * self.config["cuda_graphs"]
-        return words

@@ -1,5 +1,7 @@
 """A method on random images, for timing it without any data set."""
 
+from pathlib import Path
+
 import numpy as np
 
 from osrflow import parts
@@ -17,9 +19,22 @@ def noise(side: int, count: int) -> np.ndarray:
     return np.random.default_rng(0).integers(256, size=(count, side, side, 3), dtype=np.uint8)
 
 
-def method_on_noise(settings: Settings, side: int, count: int, hardware: Hardware) -> Method:
+def method_on_noise(
+    settings: Settings,
+    side: int,
+    count: int,
+    hardware: Hardware,
+    parents: dict[str, Path] | None = None,
+) -> Method:
     classes = list(map(str, range(_CLASSES)))
     subset = Subset(np.arange(count), np.arange(count) % _CLASSES, classes)
     images = Images(noise(side, count), subset, hardware.device)
-    run = Run(settings, Inputs(classes, side, [0.5] * 3, [0.3] * 3), images, images, hardware, {})
+    run = Run(
+        settings,
+        Inputs(classes, side, [0.5] * 3, [0.3] * 3),
+        images,
+        images,
+        hardware,
+        parents or {},
+    )
     return parts.load("method", settings["method"]).Training(run)

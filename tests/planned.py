@@ -1,0 +1,15 @@
+"""Results of a real plan, with given values in place of training."""
+
+from osrflow import files
+from osrflow.plan.report_spec import plan_report
+from osrflow.reporting.results import Results
+from project import load_config, new_builder
+
+
+def planned_results(tmp_path, preset, values, **overrides):
+    results = Results(plan_report(new_builder(load_config(preset, **overrides)))[0], tmp_path)
+    for cell in results.all:
+        if not cell.waits_for:
+            summary = {"values": values(cell), "parameters": 11_000_000}
+            files.write_json(cell.folder("metrics") / files.METRICS, summary)
+    return results

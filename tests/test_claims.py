@@ -1,0 +1,173 @@
+"""Verdicts follow from the numbers, and their intervals hold their level."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from osrflow.metrics import verdicts
+from osrflow.metrics.intervals import seed_margin
+from osrflow.reporting import regularization_tables, sections
+from osrflow.reporting.comparisons import ALIKE, HIGHER
+from osrflow.reporting.published import Published
+from planned import planned_results
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 5])
+def test_by_simulation_the_intervals_cover_95_percent_and_no_effect_is_rarely_supported(seeds):
+    samples = np.random.default_rng(seeds).normal(size=(6000, seeds + 1))
+    ours, new = samples[:, 1:].tolist(), samples[:, 0]
+    assert np.mean([abs(np.mean(row)) <= seed_margin(row) for row in ours]) == pytest.approx(
+        0.95, abs=0.009
+    )
+    found = Counter(map(HIGHER.verdict, ours))
+    assert [found[side] / 6000 for side in ("supported", "contradicted")] == pytest.approx(
+        [0.025] * 2, abs=0.007
+    )
+    assert np.mean(
+        [verdicts.matches(f"{value:.6f}", row) for value, row in zip(new, ours, strict=True)]
+    ) == pytest.approx(0.95, abs=0.009)
+
+
+@pytest.mark.parametrize(
+    ("expected", "differences", "verdict"),
+    [
+        (HIGHER, [], "not run"),
+        (HIGHER, [9], "inconclusive"),
+        (HIGHER, [2, 3, 4], "supported"),  # 3 ± 2.48
+        (HIGHER, [1, 2, 3], "inconclusive"),
+        (HIGHER, [-2, -3, -4], "contradicted"),
+        (HIGHER, [0, 0, 0], "inconclusive"),
+        (ALIKE, [0.1, 0.3, 0.5], "supported"),
+        (ALIKE, [-1, 0, 1], "inconclusive"),
+        (ALIKE, [-4, -5, -6], "contradicted"),
+    ],
+)
+def test_a_verdict_needs_the_whole_interval(expected, differences, verdict):
+    assert expected.verdict(differences) == verdict
+
+
+def test_seeds_to_decide_and_rounding_have_worked_values():
+    assert HIGHER.seeds_to_decide([1, 2, 3]) == 4  # 3.18 / √4 < 2
+    assert HIGHER.seeds_to_decide([-1, 0, 1]) is None
+    assert verdicts.matches("0.87", [0.874, 0.874]) and not verdicts.matches(
+        "0.870", [0.874, 0.874]
+    )
+
+
+def judged(tmp_path, preset, values, **overrides):
+    return {
+        claim.name: claim
+        for claim in sections.claims(planned_results(tmp_path, preset, values, **overrides))
+    }
+
+
+def test_differences_are_paired_by_seed_and_one_contradiction_decides(tmp_path):
+    def values(cell):
+        gain = {"base": 0, "l2": 0.1, "ls": 0.05, "mu": 0.01 * cell.seed, "cm": 0.2}[cell.variant]
+        shared = 0.1 * cell.seed  # far more than the gains' own spread
+        return [
+            ("test", "prototype", "auroc", 0.5 + shared + gain * (1 + cell.seed / 100)),
+            ("test", "prototype", "overlap", 0.5 - gain),
+            ("test", "", "accuracy", 0.9 - gain / 10),
+        ]
+
+    claims = judged(tmp_path, "quick", values, run="regularizers")
+    assert (claims["R1"].verdict, claims["R1"].tally) == (
+        "inconclusive",
+        "6 supported, 2 inconclusive",
+    )
+    assert claims["R1"].effects[1] == "+0.202 [+0.197, +0.207]: AUROC, CM − Base"
+    assert (
+        "2 of 3 seeds agree with it, and about 7 would decide"
+        in claims["R1"].comparisons[2].explanation()
+    )
+    assert [claims[name].verdict for name in ("R2", "R9", "R3", "R5")] == [
+        "contradicted",
+        "supported",
+        "not run",
+        "not run",
+    ]
+
+
+def test_what_the_papers_own_tables_go_against_is_not_counted(tmp_path):
+    claims = judged(tmp_path, "paper", lambda cell: [])
+    found = {
+        name: {
+            (c.benchmark, c.subject.partition(" −")[0], c.measure.metric)
+            for c in claim.comparisons
+            if c.not_counted
+        }
+        for name, claim in claims.items()
+    }
+    assert found["R1"] >= {
+        ("FGVCA 35-35", "LS", "auroc"),
+        ("FGVCA 35-35", "CM", "auroc"),
+        ("TIN 100-100", "MU", "overlap"),
+    }
+    assert found["R2"] == {("FGVCA 35-35", "CM", "accuracy")}
+    assert found["R4"] == {("CI 10+", "CM + L2", "auroc")}
+    assert {benchmark for benchmark, *_ in found["R9"]} >= {"CI 100+", "FGVCA 35-35"}
+    assert {subject for _, subject, _ in found["P2"]} == {"Basic + GaussianE"}
+    assert not (found["R5"] or found["R6"] or found["P3"] or found["P5"])
+    assert len(claims) == 16 and all(claim.comparisons for claim in claims.values())
+
+
+def test_peeler_meets_each_baselines_own_score_and_missing_ones_keep_the_claim_open(tmp_path):
+    def values(cell):
+        own = {"softmax": 0.7, "openmax": 0.72, "peeler": 0.8 + cell.seed / 100}[cell.variant]
+        by_distance = 0.9 if cell.variant == "peeler" else 1
+        aurocs = {"max_softmax": 0.7, "openmax": 0.72, "max_logit": by_distance}
+        aurocs[cell.score] = own
+        return [
+            ("test", "", "accuracy", 0.9),
+            *(("test", score, "auroc", value) for score, value in aurocs.items()),
+        ]
+
+    study = {"large_scale": {"variants": "softmax,openmax,peeler"}}
+    claim = judged(tmp_path, "quick", values, run="large_scale", studies=study)["P1"]
+    assert [round(np.mean(one.differences)) for one in claim.comparisons] == [11, 9, 20, 18, 0, 0]
+    assert claim.verdict == "inconclusive" and claim.tally.endswith(
+        "not run: G-OpenMax, Counterfactual, Confidence"
+    )
+
+
+def test_the_ablations_compare_each_factors_range_with_the_open_set_loss(tmp_path):
+    def values(cell):
+        moved = 0.01 * cell.swept.get("unseen_classes", 5) * (cell.variant == "peeler")
+        return [("test", "max_softmax", "auroc", 0.6 + moved)]
+
+    claim = judged(tmp_path, "paper", values, run="ablations")["P4"]
+    assert claim.comparisons[0].differences == pytest.approx([4.2 - 9] * 3)
+    assert (claim.verdict, claim.tally) == ("contradicted", "1 contradicted, 2 not counted")
+
+
+@pytest.mark.parametrize(
+    ("preset", "overrides", "matched"),
+    [
+        ("paper", {}, [True, False]),
+        ("paper", {"defaults": {"epochs": 499}}, [None, None]),
+        ("paper", {"variants": {"l2": {"weight_decay": 0.1}}}, [True, None]),
+        ("quick", {}, [None, None]),
+    ],
+)
+def test_a_published_value_is_judged_only_with_the_papers_settings(
+    tmp_path, preset, overrides, matched
+):
+    def values(cell):
+        return [("test", "", "accuracy", 0.933 + cell.seed / 10_000)]
+
+    results = planned_results(tmp_path, preset, values, run="regularizers", **overrides)
+    row = regularization_tables.results_table(results, Published("regularization"), 2).table.rows[0]
+    assert [entry.matched for entry in row[1:3]] == matched
+
+
+def test_the_paper_preset_departs_only_in_its_substitute_for_gidaris_files(tmp_path):
+    results = planned_results(tmp_path, "paper", lambda cell: [])
+    departing = {
+        cell.benchmark: cell.departures
+        for cell in results.all
+        if cell.departures != [] and not cell.waits_for
+    }
+    assert departing.keys() == {"mini_resnet"} and "substitute" in departing["mini_resnet"][0]
+    assert results.benchmark_title("mini_resnet").endswith("(substitute)")

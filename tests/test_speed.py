@@ -1,0 +1,247 @@
+"""The fast paths take the steps that plain float32 does. `make test-gpu` runs those for CUDA."""
+
+import json
+import subprocess
+import sys
+from itertools import islice
+from pathlib import Path
+
+import pytest
+import torch
+
+from osrflow import parts
+from osrflow.models.store import save_model
+from osrflow.training import acceleration
+from osrflow.training.checkpoints import Checkpoints
+from osrflow.training.hardware import Hardware, native_precision
+from osrflow.training.images import Images
+from osrflow.training.loop import take_step, train
+from osrflow.training.noise import method_on_noise
+
+cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+CPU, META = Hardware(torch.device("cpu")), Hardware(torch.device("meta"))
+
+# Plain settings, so that this file also runs where Snakemake is not installed.
+COMMON = {
+    "seed": 0,
+    "backbone": {"family": "resnet", "depth": 18, "width": 8, "stem": "auto"},
+    "augmentation": {"flip": True, "pad": 0.125, "jitter": 0.2},
+    "optimizer": {"name": "sgd", "learning_rate": 0.003, "momentum": 0.9},
+    "schedule": {"name": "cosine"},
+    "regularizers": {
+        "cutmix": {"alpha": 1},
+        "mixup": {"alpha": 1},
+        "label_smoothing": {"alpha": 0.1},
+        "l2": {"weight_decay": 1e-3, "norm_scales": True},
+    },
+    "batch_size": 40,
+    "steps": 12,
+    "keep_epoch": "last",
+    "gaussian": True,
+    "open_loss": 0.5,
+    "generator_width": 4,
+    "generated_images": 8,
+    "search_steps": 1,
+    "episode": {"ways": 3, "shots": 2, "queries": 5, "unseen_classes": 2, "open_queries": 8},
+}
+METHODS = {
+    "softmax": {},
+    "large_scale": {"images_per_class": 4, "unseen_classes": 3},
+    "few_shot": {},
+    "few_shot_released": {
+        "backbone": {"family": "resnet12", "width": 4},
+        "optimizer": {"name": "adam", "learning_rate": 1e-4, "clip_norm": 0.5},
+    },
+    "confidence": {"confidence_beta": 1, "confidence_rate": 2e-4},
+    "autoencoder": {},
+    "counterfactual": {},
+    "g_openmax": {},
+}
+
+
+@pytest.fixture(scope="module")
+def parents(tmp_path_factory):
+    folders = {}
+    for role, name in (("classifier", "softmax"), ("generator", "autoencoder")):
+        method, folders[role] = start(name, CPU), tmp_path_factory.mktemp(role)
+        save_model(method.network, method.settings, method.run.inputs, folders[role])
+    return folders
+
+
+@pytest.fixture(autouse=True)
+def fresh_compiler():
+    torch.compiler.reset()
+
+
+def start(name, hardware, parents=None):
+    torch.manual_seed(0)
+    method = method_on_noise(COMMON | {"method": name} | METHODS[name], 16, 200, hardware, parents)
+    method.network.train()
+    return method
+
+
+def first_step(method):
+    """The loss, and the gradients of all that the method trains."""
+    loss = method.step(next(method.batches(0)))
+    gradients = [
+        p.grad.flatten()
+        for updater in method.updaters
+        for p in updater.parameters
+        if p.grad is not None
+    ]
+    return loss.cpu(), torch.cat(gradients).cpu()
+
+
+def assert_agree(fast, plain, tolerance):
+    assert fast[0].item() == pytest.approx(plain[0].item(), rel=tolerance / 10)
+    assert (fast[1] - plain[1]).norm() <= tolerance * plain[1].norm()
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_step_runs_on_the_meta_device(name, parents, monkeypatch):
+    """Meta tensors have no values, so any read on the host fails, as does a tensor left on the CPU."""
+    if name in ("counterfactual", "g_openmax"):  # they make their images before any step
+        images = torch.zeros(8, 3, 16, 16, device="meta")
+        monkeypatch.setattr(
+            parts.load("method", name).Training, "generate", lambda *_: (images, images)
+        )
+    method = start(name, META, parents)
+    for updater in method.updaters:
+        updater.optimizer.step = lambda: None  # the fused kernels have no meta version
+    assert take_step(method, next(method.batches(0)), 1, 12).is_meta
+    assert all(
+        updater.parameters[0].grad.is_meta and updater.optimizer.param_groups[0]["lr"].is_meta
+        for updater in method.updaters
+    )
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_each_loss_traces_as_one_graph_that_later_steps_reuse(name, parents):
+    graphs, traced = [], start(name, CPU, parents)
+    acceleration.compile_losses(traced, lambda graph, inputs: graphs.append(graph) or graph)
+    assert_agree(first_step(traced), first_step(start(name, CPU, parents)), 1e-5)
+    for step, batch in enumerate(islice(traced.batches(1), 2)):
+        take_step(traced, batch, step, 12)
+    assert len(graphs) == len(traced.compilable)
+
+
+@pytest.mark.parametrize("name", ["softmax", "large_scale", "few_shot"])
+def test_bfloat16_agrees_with_float32_within_its_rounding(name):
+    fast, plain = (
+        first_step(start(name, Hardware(CPU.device, p))) for p in (torch.bfloat16, torch.float32)
+    )
+    assert fast[0].item() == pytest.approx(plain[0].item(), rel=0.02) and fast[0] != plain[0]
+    assert torch.cosine_similarity(fast[1], plain[1], dim=0) > 0.9
+
+
+def resumes(begin, tmp_path):
+    """The weights of an unbroken run, and of one that was stopped in its second epoch."""
+    train(unbroken := begin(), "run")
+    stopped, checkpoints = begin(), Checkpoints(tmp_path, 0)
+    step, left = stopped.step, iter(range(7))
+    stopped.step = lambda batch: step(batch) if next(left, None) is not None else sys.exit()
+    with pytest.raises(SystemExit):
+        train(stopped, "run", checkpoints)
+    train(resumed := begin(), "run", Checkpoints(tmp_path, 1e9))
+    return [
+        torch.cat([p.detach().flatten() for p in m.network.parameters()])
+        for m in (unbroken, resumed)
+    ]
+
+
+@pytest.mark.slow
+def test_compiled_on_a_cpu_the_step_agrees_and_resumes_bit_for_bit(tmp_path):
+    def begin():
+        acceleration.accelerate(method := start("softmax", CPU), "true", False, 12)
+        return method
+
+    assert_agree(first_step(begin()), first_step(start("softmax", CPU)), 1e-2)
+    assert torch.equal(*resumes(begin, tmp_path))
+
+
+def test_only_a_long_run_is_compiled_and_only_with_a_compiler(monkeypatch):
+    monkeypatch.setenv("CXX", sys.executable)
+    assert [acceleration.repays_compiling(CPU.device, steps) for steps in (100, 175_000)] == [
+        False,
+        True,
+    ]
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    assert not acceleration.repays_compiling(CPU.device, 175_000)
+
+
+def test_the_benchmark_writes_its_ratios(tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "osrflow",
+        "bench",
+        "--workloads=narrow",
+        "--repeats=1",
+        "--seconds=0.01",
+        "--threads=1",
+    ]
+    subprocess.run(
+        [*command, f"--json={tmp_path / 'b.json'}"],
+        cwd=Path(__file__).parents[1] / "workflow_scripts",
+        check=True,
+    )
+    report = json.loads((tmp_path / "b.json").read_text())
+    rates = report["workloads"]["narrow"]["images_per_second"]
+    assert report["workloads"]["narrow"]["speedup"] == pytest.approx(
+        rates["osrflow"] / rates["baseline"]
+    )
+    assert report["versions"]["torch"] in torch.__version__ and report["matrix_rate"] > 0
+
+
+def on_gpu(name, parents, compiling="false", graphs=False, precision=torch.float32):
+    torch.backends.cudnn.allow_tf32 = False
+    acceleration.accelerate(
+        method := start(name, Hardware(torch.device("cuda"), precision), parents),
+        compiling,
+        graphs,
+        12,
+    )
+    return method
+
+
+@cuda
+@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("compiling", ["false", "true"])
+def test_on_a_gpu_a_step_agrees_with_the_cpus(name, parents, compiling):
+    assert_agree(
+        first_step(on_gpu(name, parents, compiling)), first_step(start(name, CPU, parents)), 5e-2
+    )
+
+
+@cuda
+@pytest.mark.parametrize(
+    ("name", "compiling"), [*((name, "false") for name in METHODS), ("softmax", "true")]
+)
+def test_a_cuda_graph_follows_the_batches_and_the_schedule(name, parents, compiling):
+    plain, graphed = (
+        train(on_gpu(name, parents, compiling, graphs), "run") for graphs in (False, True)
+    )
+    assert graphed["losses"] == pytest.approx(plain["losses"], rel=5e-3)
+
+
+@cuda
+@pytest.mark.parametrize("precision", [torch.float32, torch.float16, torch.bfloat16])
+def test_a_run_resumes_under_a_cuda_graph(tmp_path, parents, precision):
+    if precision == torch.bfloat16 != native_precision(torch.device("cuda")):
+        pytest.skip("needs native bfloat16")
+    before = torch.cat(
+        [p.detach().flatten() for p in on_gpu("softmax", parents).network.parameters()]
+    )
+    unbroken, resumed = resumes(
+        lambda: on_gpu("softmax", parents, graphs=True, precision=precision), tmp_path
+    )
+    assert (resumed - unbroken).norm() < 0.2 * (unbroken - before).norm()
+
+
+@cuda
+def test_images_that_do_not_fit_on_the_gpu_train_alike(parents, monkeypatch):
+    resident = train(on_gpu("softmax", parents), "run")
+    monkeypatch.setattr(Images, "_fits", lambda self: False)
+    assert train(on_gpu("softmax", parents), "run")["losses"] == pytest.approx(
+        resident["losses"], rel=5e-3
+    )

@@ -91,7 +91,8 @@ datasets:
       - urls: ["https://zenodo.org/records/7978538/files/mini-imagenet-cache-test.pkl"]
         md5: 389b6c59d348b2e1ae9610f00a5e6724
   # `images` above sets its path. Every picture is squeezed into a square of `side` pixels.
-  own: {format: images, side: 160}
+  # No split separates copies: `similar` pictures, or only `exact` ones (for a fixed camera).
+  own: {format: images, side: 160, copies: similar}
 
 # Every setting, at the first paper's full size. A benchmark, a study's `settings`, a variant and a
 # sweep may each change any of them; the later in that order wins.

@@ -35,7 +35,7 @@ JUNK = dict.fromkeys(
 
 
 def read_own(path, **settings):
-    return read("images", path, side=24, **settings)
+    return read("images", path, side=24, copies="similar", **settings)
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_class_folders_give_their_pixels_and_names(clean):
 
 
 def turned_by_exif(image, kind):
-    (exif := Image.Exif())[0x0112] = 6
+    (exif := Image.Exif()).update({0x0112: 6, 0x0131: "camera"})
     return encoded(
         image.rotate(90, expand=True), kind, exif=exif, lossless=True, quality=100, subsampling=0
     )
@@ -75,7 +75,12 @@ GREY = PHOTO.convert("L")
             (encoded(Image.fromarray(np.asarray(GREY).astype(np.uint16) * 257), kind), GREY, 0)
             for kind in ("PNG", "TIFF")
         ),
-        (turned_by_exif(PHOTO, "PNG"), PHOTO, 0),
+        *((turned_by_exif(PHOTO, kind), PHOTO, 0) for kind in ("PNG", "TIFF", "WEBP")),
+        (
+            turned_by_exif(PHOTO, "JPEG").replace(b"\x01\x31\x00\x02", b"\x01\x1a\x00\x02"),
+            PHOTO,
+            4,
+        ),  # text as the resolution
         (turned_by_exif(PHOTO, "JPEG"), PHOTO, 4),
     ],
     ids=lambda value: "",
@@ -141,9 +146,10 @@ def test_a_manifest_as_a_spreadsheet_saves_it_is_the_folder(
         ("a.png,cat\n", "no header with the columns path and label"),
         ("path,label\na.png,\n", "line 2: the label is empty"),
         ("path,label\na.png,cat\n./a.png,dog\n", "line 3: ./a.png is listed before"),
-        ("path,label,split\na.png,cat,dev\n", "line 2: the split must be train, val or test"),
+        ("path,label,split\na.png,cat,extra\n", "line 2: the split must be train, val or test"),
         ("path,label\na.png,cat, tabby\n", "line 2 has more cells than the header"),
         ("path,label\na.png,cat\nb.png,Cat\n", "'Cat' and 'cat' differ only in case"),
+        ('path,label,note\na.png,cat,"blurry\nb.png,cat,\n', "line 2: a quote is not closed"),
         ("path,label\na.png,cat\n", "a.png: No such file"),
     ],
 )
@@ -164,6 +170,36 @@ def test_unreadable_images_are_all_listed_with_a_line_that_leaves_them_out(tmp_p
     pasted = yaml.safe_load(str(error.value).splitlines()[-1])
     assert set(pasted["exclude"]) == broken.keys()
     assert contents(read_own(folder, exclude=load_config(**pasted)["exclude"])) == contents(clean)
+
+
+def test_twelve_bits_in_a_16_bit_file_are_refused_and_not_read_as_black():
+    with pytest.raises(Unreadable, match="almost black"):
+        decode(encoded(Image.fromarray(np.asarray(GREY).astype(np.uint16) * 16)), 24)
+
+
+@pytest.mark.parametrize(
+    "folders", [("seg_train", "dev", "seg_test"), ("Training", "val_set", "testset")]
+)
+def test_split_folders_under_other_names_do_not_become_classes(tmp_path, clean, folders):
+    dataset = read_own(
+        write_files(tmp_path / "p", {f"{folders[int(n[-5]) % 3]}/{n}": c for n, c in CLEAN.items()})
+    )
+    assert dataset.classes == clean.classes and np.bincount(dataset.parts).tolist() == [6, 5, 4]
+
+
+def test_a_fixed_cameras_pictures_can_be_told_apart(tmp_path):
+    scene = np.asarray(picture(0)) // 2
+    noisy = (
+        scene + np.random.default_rng(n).integers(2, size=scene.shape, dtype=np.uint8)
+        for n in range(6)
+    )
+    folder = write_files(
+        tmp_path / "p", {f"{n}.png": encoded(Image.fromarray(p)) for n, p in enumerate(noisy)}
+    )
+    assert [
+        read("images", folder, side=24, copies=kind).notes["copies"]
+        for kind in ("similar", "exact")
+    ] == [5, 0]
 
 
 def test_an_image_outside_the_class_folders_is_not_dropped(tmp_path):
@@ -231,6 +267,9 @@ def test_no_group_lands_on_two_sides_and_the_order_of_files_changes_nothing(link
         {group for name in names for group in dataset.groups[selection[name][0]]} for names in sides
     ]
     assert sum(map(len, used)) == len(set.union(*used))
+    assert set(selection["known"][0]) == set(
+        own.draw(dataset, SPLIT | {"seed": seed + 1})["known"][0]
+    )
     assert all(4 <= count <= 9 for count in np.bincount(dataset.labels[selection["val"][0]]))
     for name, (rows, _) in selection.items():
         np.testing.assert_array_equal(dataset.keys[rows], backwards.keys[other[name][0]])
@@ -294,6 +333,21 @@ def test_unknown_classes_are_named_or_are_a_folder(tmp_path, more, settings, unk
 def test_too_little_data_is_refused_at_planning(tmp_path, counts, settings, message):
     with pytest.raises(UserError, match=message):
         planned(tmp_path, class_folders(counts), **settings)
+
+
+def test_a_class_that_is_only_tested_must_be_named_as_unknown(tmp_path):
+    members = {f"train/{name}": c for name, c in SIX.items()} | {"test/dd/0.png": SIX["d/0.png"]}
+    with pytest.raises(UserError, match=r"'dd' has no training images\. If it is 'd', rename it"):
+        planned(tmp_path, members)
+    assert held_out(tmp_path, members, unknown=["dd"])[0][2] == [6]
+
+
+def test_the_workflows_own_folders_are_no_classes(tmp_path, monkeypatch):
+    monkeypatch.chdir(
+        write_files(tmp_path / "data", SIX | {"weights/timm--x/model.safetensors": b""}).parent
+    )
+    (job,) = planned_jobs(load_config("own", images="data"), "prepare", tmp_path / "cache").values()
+    assert job.data.classes == 6 and job.hints == {"exclude": ["weights"]}
 
 
 def test_runs_follow_the_images_and_not_their_place_name_or_time(tmp_path):

@@ -76,13 +76,13 @@ class Groups:
         return np.fromiter(map(self.of, range(len(self._parents))), np.int64)
 
 
-def group_copies(rows: Rows, exact: np.ndarray, rough: np.ndarray) -> Groups:
+def group_copies(rows: Rows, exact: np.ndarray, rough: np.ndarray | None) -> Groups:
     groups, order = Groups(len(exact)), np.argsort(exact)
     for place in np.flatnonzero(np.diff(exact[order]) == 0):
         groups.join(order[place], order[place + 1])
     # Pictures that all look alike would otherwise each be compared with over a hundred others.
     tries = np.zeros(len(exact), np.int8)
-    for first, second in _candidates(exact, rough):
+    for first, second in () if rough is None else _candidates(exact, rough):
         if tries[first] < _NEIGHBOURS and groups.of(first) != groups.of(second):
             tries[first] += 1
             if _alike(rows[first], rows[second]):

@@ -5,11 +5,20 @@ from typing import IO
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
 MOST_PIXELS = 120_000_000
 MOST_BYTES = 500_000_000
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "JPEG2000", "AVIF", "HEIF")
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 pillow_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = None  # MOST_PIXELS applies, with a message of ours
@@ -35,6 +44,11 @@ def _as_rgb(image: Image.Image) -> Image.Image:
         white = 1 if image.mode == "F" else 65535
         if not (levels.min() >= 0 and levels.max() <= white):
             raise Unreadable(f"its values are not between 0 and {white}")
+        if white > 1 and 0 < levels.max() < 2**12:
+            raise Unreadable(
+                f"it would be almost black, with no value above {levels.max()} of {white}; "
+                f"rescale it"
+            )
         image = Image.fromarray(np.rint(levels * np.float32(255 / white)).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
@@ -58,11 +72,14 @@ def decode(content: bytes, side: int, banner: int = 0) -> np.ndarray:
                 )
             if not banner:
                 image.draft(None, (4 * side, 4 * side))  # a large JPEG decodes at a smaller size
-            upright = ImageOps.exif_transpose(image)
+            image.load()  # which turns a TIFF by itself
+            # Not ImageOps.exif_transpose, which fails on an odd value in any other tag.
+            turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+            upright = image.copy() if turn is None else image.transpose(turn)
         if banner:
             upright = upright.crop((0, 0, upright.width, upright.height - banner))
         return to_square(upright, side)
     except Image.UnidentifiedImageError:
         raise Unreadable("not an image in a known format" if content else "empty") from None
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+    except Exception as error:  # a damaged file can make a decoder raise anything
         raise Unreadable(str(error).partition("\n")[0]) from None

@@ -105,7 +105,9 @@ def _open_zip(path: Path) -> zipfile.ZipFile:
         # macOS writes names in UTF-8 without saying so.
         return zipfile.ZipFile(path, metadata_encoding="utf-8")
     except UnicodeDecodeError:
-        return zipfile.ZipFile(path)
+        raise UserError(
+            f"{path} has names that are not UTF-8. Extract it, and name the folder."
+        ) from None
 
 
 @contextmanager

@@ -72,6 +72,7 @@ class Datasets:
         plugin, source, downloads = self.plugins.get(entry["format"]), None, []
         form = (plugin and plugin.form) or FORMATS[entry["format"]]
         settings: Settings = {"reader": form.reader, "classes": form.classes}
+        hints: Settings = {}
         if plugin:
             settings |= plugin.own_settings(self.defaults) | {"side": form.side, "plugin": True}
         if form.reader in _RESIZED:
@@ -81,6 +82,8 @@ class Datasets:
             raise UserError(
                 f"datasets.{name}.side: the format '{entry['format']}' has a fixed size."
             )
+        if form.reader == "images":
+            settings["copies"] = entry.get("copies", "similar")
         if form.built_in:
             if entry.get("path"):
                 raise UserError(
@@ -88,7 +91,7 @@ class Datasets:
                 )
         elif entry.get("path"):
             source = Path(entry["path"]).expanduser()
-            hints = {"exclude": self.exclude} if form.reader == "images" else {}
+            hints = {"exclude": self._excluded(source)} if form.reader == "images" else {}
             local = describe_local(source, settings | hints, key, self.storage["cache"])
             settings["sha256"] = local["sha256"]
             form = _as_found(form, local.get("counts", {}))
@@ -107,10 +110,20 @@ class Datasets:
             "prepare", f"datasets/{entry['format']}", settings, {}, used, source, form
         )
         if job.source == source:
-            job.hints["exclude"] = self.exclude
+            job.hints.update(hints)
             for download in downloads:
                 job.wait_for(download)
         return job
+
+    def _excluded(self, source: Path) -> list[str]:
+        """The workflow's own folders may lie among the images, as with images=data."""
+        own = (self.storage["data"] / "weights", self.storage["results"], self.storage["cache"])
+        inside = (path.resolve() for path in own if source.resolve() in path.resolve().parents)
+        return list(
+            dict.fromkeys(
+                [*self.exclude, *(path.relative_to(source.resolve()).as_posix() for path in inside)]
+            )
+        )
 
     def _downloads(self, name: str, form: Format, key: str) -> list[Job]:
         entry, jobs = self.entries[name], []

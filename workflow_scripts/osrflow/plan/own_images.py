@@ -36,12 +36,14 @@ def expand_shortcut(
         raise UserError(
             "images: add --configfile presets/own.yaml, or use osrflow run --preset own."
         )
+    if not isinstance(config["images"], str):
+        raise UserError(f"images: it was read as the number {images}. Write ./ before the name.")
     source = Path(images).expanduser()
     datasets, own = dict(config["datasets"]), dict(config["benchmarks"]["own"])
-    side = {"side": config.pop("side")} if "side" in config else {}
+    of_the_data = {key: config.pop(key) for key in ("side", "copies") if key in config}
     name = report_name(source, taken)
     datasets["own"] = (
-        {"title": name} | datasets["own"] | side | {"path": images, "path_key": "images"}
+        {"title": name} | datasets["own"] | of_the_data | {"path": images, "path_key": "images"}
     )
     if others:
         title = report_name(Path(others).expanduser(), ())

@@ -1,7 +1,7 @@
 """Which of a user's classes each seed trains on, and which play unknown."""
 
 from osrflow.data.class_sets import class_set
-from osrflow.data.layouts.listing import some
+from osrflow.data.layouts.listing import UNKNOWN, some
 from osrflow.errors import UserError
 from osrflow.files import Settings
 from osrflow.plan.catalogue import Format
@@ -33,6 +33,14 @@ def _require_enough_images(cell: Cell, data: Format) -> None:
 
 def _held_out(cell: Cell, data: Format) -> list[int]:
     names, unknown = [name for name, *_ in data.counts], cell.settings["unknown"]
+    named = set(map(str, unknown)) if isinstance(unknown, list) else set()
+    for name in sorted(set(names[data.classes :]) - named - {UNKNOWN}):
+        raise cell.refuse(
+            "unknown",
+            f"the class '{name}' has no training images. If it is "
+            f"'{nearest(name, names[: data.classes])}', rename it. If it is meant to be unknown, "
+            f"list it under unknown.",
+        )
     has_others = len(names) > data.classes or cell.settings["unknown_dataset"]
     if isinstance(unknown, list):
         for name in map(str, unknown):
@@ -44,6 +52,11 @@ def _held_out(cell: Cell, data: Format) -> list[int]:
         count = len(held)
     else:
         count = (0 if has_others else round(data.classes / 3)) if unknown == "auto" else unknown
+    if cell.settings["unknown_dataset"] and (count or len(names) > data.classes):
+        raise cell.refuse(
+            "unknown_dataset",
+            "the unknown images come from a second set or from your own classes, not from both.",
+        )
     if not (count or has_others):
         raise cell.refuse(
             "unknown", "no class would be unknown. Hold some out, or add a folder named unknown."

@@ -188,6 +188,7 @@ _DATASET = {
     "sha256": _hexadecimal(64),
     "files": list_of(table({"urls": list_of(text), "md5": _hexadecimal(32)}, ["urls", "md5"])),
     "side": integer(16, 512),
+    "copies": choice("similar", "exact"),
     "path_key": text,
 }
 
@@ -263,6 +264,7 @@ RESERVED_NAMES = {
     "published",
     "combine",
     "side",
+    "copies",
     "seed",
     "exclude",
 }

@@ -1,5 +1,6 @@
 """A run folder as something that answers with a class or with "unknown"."""
 
+import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -123,7 +124,9 @@ class Recognizer:
                 f"{self.run} has no {name} to set a threshold from. "
                 "Let the workflow finish, and copy the whole folder."
             )
-        return max(found, key=lambda path: path.stat().st_mtime).parent
+        if not zipfile.is_zipfile(newest := max(found, key=lambda path: path.stat().st_mtime)):
+            raise UserError(f"{newest} is cut short. Copy it again.")
+        return newest.parent
 
     def _support(self, folder: Path) -> dict[str, Tensor]:
         if not folder.is_dir():

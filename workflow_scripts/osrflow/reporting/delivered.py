@@ -48,6 +48,7 @@ class Delivered:
             "command": usage(self.results.root / self.results.settings["name"] / files.DELIVERED),
             "recipe": self.results.series_title(decision["variant"], decision["condition"]),
             "caught": summarise(seeds, _rate("caught", "", decision["score"])),
+            "unknown_images": min(cell.summary["images"]["unknown"] for cell in seeds),
             "kept": summarise(seeds, _rate("kept", "", decision["score"])),
             "accuracy": summarise(seeds, replace(BALANCED_ACCURACY, decimals=1)),
         }

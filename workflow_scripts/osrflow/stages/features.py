@@ -34,9 +34,10 @@ def extract(network: Classifier, images: Images, side: int) -> dict[str, np.ndar
 
 
 def unknown_subset(other: Dataset) -> Subset:
-    """All test images of a second data set, or all its images if it has no test part."""
+    """A second data set's test images, or all if they are a user's own or have no test part."""
     tested = other.parts == Part.TEST
-    indices = np.flatnonzero(tested if tested.any() else ~tested)
+    whole = other.groups is not None or not tested.any()
+    indices = np.flatnonzero(tested | whole)
     return Subset.of(other, indices, np.unique(other.labels[indices]).tolist())
 
 

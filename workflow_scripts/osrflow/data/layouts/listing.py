@@ -29,8 +29,8 @@ class Part(IntEnum):
 
 PART_NAMES = {
     **dict.fromkeys(("train", "training"), Part.TRAIN),
-    **dict.fromkeys(("val", "valid", "validation"), Part.VAL),
-    **dict.fromkeys(("test", "testing"), Part.TEST),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), Part.VAL),
+    **dict.fromkeys(("test", "testing", "eval"), Part.TEST),
 }
 
 

@@ -15,7 +15,7 @@ _REQUIRED = {
     "path": ("file", "filename", "file_name", "filepath", "file_path", "image", "image_path"),
     "label": ("class", "category"),
 }
-_OPTIONAL = {"split": (), "group": ()}
+_OPTIONAL = {"split": ("set", "subset", "partition"), "group": ("group_id", "groups")}
 
 
 def locate(folder: Path, written: str) -> str:

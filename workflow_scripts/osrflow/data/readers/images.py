@@ -29,7 +29,7 @@ def read(source: Source, settings: Settings) -> Dataset:
     assert isinstance(dataset.images, np.memmap)
     rows, entries = Rows(dataset.images), listing.entries
     exact, rough = fingerprints(rows)
-    groups = group_copies(rows, exact, rough)
+    groups = group_copies(rows, exact, rough if settings["copies"] == "similar" else None)
     copies = groups.labels()
     firsts: dict[str, int] = {}
     for row, entry in enumerate(entries):

@@ -12,46 +12,61 @@ from osrflow.files import Settings
 from osrflow.seeding import stream
 
 
-def draw_parts(
-    dataset: Dataset, trained: list[int], shares: dict[Part, float], seed: int
+def _draw_part(
+    dataset: Dataset,
+    parts: np.ndarray,
+    part: Part,
+    share: float,
+    seed: int,
+    classes: int,
+    spare: int,
 ) -> np.ndarray:
-    """Each image's part. Small classes draw first, since a group may span several classes."""
+    """Move groups of training images to `part`, in each class that lacks it, but leave `spare`.
+
+    Small classes draw first, since a group may span several classes.
+    """
     assert dataset.groups is not None and dataset.keys is not None
-    parts, groups = np.array(dataset.parts), np.asarray(dataset.groups)
-    placed = np.zeros(len(parts), bool)  # by group
+    groups, order = np.asarray(dataset.groups), np.lexsort((dataset.keys, dataset.labels))
+    placed, drawn = np.zeros((2, len(parts)), bool)  # by group
     placed[groups[parts != Part.TRAIN]] = True
-    drawn = np.full(len(parts), Part.TRAIN)  # by group
-    order = np.lexsort((dataset.keys, dataset.labels))
     members = np.split(order, np.cumsum(np.bincount(dataset.labels))[:-1])
-    for label in sorted(trained, key=lambda label: len(members[label])):
+    for label in sorted(range(classes), key=lambda label: len(members[label])):
+        given, name = dataset.parts[members[label]], dataset.classes[label]
         rows = members[label][parts[members[label]] == Part.TRAIN]
         own, first, sizes = np.unique(groups[rows], return_index=True, return_counts=True)
-        shuffled = stream(seed, "parts", dataset.classes[label]).permutation(np.argsort(first))
-        free = [place for place in shuffled if not placed[own[place]]]
-        lacking = [part for part in shares if part not in parts[members[label]]]
-        spare = int(not (placed[own] & (drawn[own] == Part.TRAIN)).any())  # one group must train
-        for position, part in enumerate(lacking):
-            held, wanted = sizes[drawn[own] == part].sum(), shares[part] * len(rows)
-            later = len(lacking) - 1 - position
-            while len(free) > spare + later and (not held or held + sizes[free[-1]] / 2 <= wanted):
-                drawn[own[place := free.pop()]] = part
-                held += sizes[place]
+        if part not in given:
+            shuffled = stream(seed, part.name, name).permutation(np.argsort(first))
+            free = [place for place in shuffled if not placed[own[place]]]
+            held, wanted = sizes[drawn[own]].sum(), share * np.sum(given == Part.TRAIN)
+            left = len(own) - drawn[own].sum()
+            while free and left > spare and (not held or held + sizes[free[-1]] / 2 <= wanted):
+                drawn[own[place := free.pop()]] = True
+                held, left = held + sizes[place], left - 1
         placed[own] = True
-        if not {Part.TRAIN, *lacking} <= set(drawn[own].tolist()):
+        if drawn[own].all() or not (part in given or drawn[own].any()):
             raise UserError(
-                f"The class '{dataset.classes[label]}' is too small to split: its {len(rows)} "
-                f"training images are {len(own)} different picture(s) or group(s), and "
-                f"{len(lacking) + 1} are needed. Add images, or leave the class out with exclude."
+                f"The class '{name}' is too small to split: its {len(rows)} training images are "
+                f"{len(own)} different picture(s) or group(s). Add images, or leave the class out "
+                "with exclude. If they only look alike, as from a fixed camera, set copies=exact."
             )
-    return np.where(parts == Part.TRAIN, drawn[groups], parts)
+    return np.where((parts == Part.TRAIN) & drawn[groups], part, parts)
+
+
+def _draw_parts(dataset: Dataset, settings: Settings) -> np.ndarray:
+    """The test images are the same in every seed, since a choice is made on all seeds at once."""
+    parts, classes = np.array(dataset.parts), settings["trained_classes"]
+    if share := settings["test_share"]:
+        spare = 1 if Part.VAL in parts else 2
+        parts = _draw_part(dataset, parts, Part.TEST, share, 0, classes, spare)
+    return _draw_part(
+        dataset, parts, Part.VAL, settings["validation"], settings["seed"], classes, 1
+    )
 
 
 def draw(dataset: Dataset, settings: Settings) -> Selection:
     assert dataset.groups is not None and dataset.keys is not None
     known, val_unknown, unknown = (settings[side] for side in ("known", "val_unknown", "unknown"))
-    trained = list(range(settings["trained_classes"]))
-    shares = {Part.VAL: settings["validation"], Part.TEST: settings["test_share"]}
-    parts = draw_parts(dataset, trained, {p: s for p, s in shares.items() if s}, settings["seed"])
+    parts = _draw_parts(dataset, settings)
     order = np.lexsort((dataset.keys, dataset.labels))
 
     def images(chosen: np.ndarray, classes: list[int]) -> tuple[np.ndarray, list[int]]:
@@ -67,7 +82,7 @@ def draw(dataset: Dataset, settings: Settings) -> Selection:
         selection["val_unknown"] = images(parts == Part.VAL, val_unknown)
     used = dataset.groups[np.concatenate([rows for rows, _ in selection.values()])]
     # All images of a class that is never trained on can serve, but for copies of those in use.
-    spare = (dataset.labels >= len(trained)) & ~np.isin(dataset.groups, used)
+    spare = (dataset.labels >= settings["trained_classes"]) & ~np.isin(dataset.groups, used)
     selection["known"] = images(parts == Part.TEST, known)
     selection["unknown"] = images((parts == Part.TEST) | spare, unknown)
     if unknown and not len(selection["unknown"][0]):

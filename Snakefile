@@ -33,7 +33,7 @@ onstart:
 
 
 onsuccess:
-    print(plan.closing_words())
+    plan.finish()
 
 
 include: root / "rules/data.smk"

@@ -107,13 +107,19 @@ def test_a_kept_model_is_not_tested_on_images_that_have_changed(project):
     assert "was trained on other images than the code now prepares" in output
 
 
+def test_a_kept_model_is_not_run_through_a_network_that_has_changed(project):
+    project.edit(f"{PACKAGE}/models/encoder.py", ".mean(dim=(2, 3))", ".amax(dim=(2, 3))")
+    output = project.snakemake("--config", "on_code_change=keep", "run=first", succeeds=False)
+    assert "trained with code whose network differs from today's" in output
+
+
 def test_one_command_really_retrains_a_run(project):
     run, before = run_named(project, "ls"), project.models()
     retrain = ("--config", f"retrain=results/runs/{run.name}/")
     chain = {"train": 1, "features": 1, "metrics": 1, "fooled": 1, "report": 1}
     assert project.would_run(*retrain) == chain and project.models() == before
-    output = project.snakemake(*retrain)
-    assert jobs_in(output) == chain and "epoch 5/5" in output
+    assert "epoch 5/5" in project.snakemake("--until", "train", *retrain)
+    assert jobs_in(project.snakemake(*retrain)).keys() == chain.keys() - {"train"}
     assert [name for name, model in project.models().items() if model != before[name]] == [run.name]
     assert (run / "replaced-model.safetensors").read_bytes() == before[run.name][1]
     assert project.would_run() == {}
@@ -218,10 +224,11 @@ def test_a_job_that_outlives_snakemake_keeps_its_run_to_itself(project):
     assert len(project.models()) == 3
 
 
-def test_a_diverged_run_is_not_submitted_again(project):
-    config = ("--config", "run=second", "variants={ls: {learning_rate: 1e30}}")
-    output = project.snakemake("--retries=2", *config, succeeds=False)
-    assert len(trained_in(output)) == 1 and "Trying to restart" not in output
+def test_a_diverged_run_is_not_submitted_again_and_stops_no_other(project):
+    config = ("--config", "seeds=[1]", "threads=2", "variants={base: {learning_rate: 1e30}}")
+    output = project.snakemake("--retries=2", "--until", "train", *config, succeeds=False)
+    assert len(trained_in(output)) == 2 and "Trying to restart" not in output
+    assert len(project.models()) == 3
 
 
 def test_a_job_that_was_given_a_gpu_and_finds_none_fails(project, monkeypatch):

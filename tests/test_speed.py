@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-from itertools import islice
+from itertools import chain, count, islice
 from pathlib import Path
 
 import pytest
@@ -78,6 +78,10 @@ def start(name, hardware, parents=None):
     method = method_on_noise(COMMON | {"method": name} | METHODS[name], 16, 200, hardware, parents)
     method.network.train()
     return method
+
+
+def flat(parameters):
+    return torch.cat([p.detach().flatten() for p in parameters])
 
 
 def first_step(method):
@@ -159,14 +163,14 @@ def test_compiled_on_a_cpu_the_step_agrees_and_resumes_bit_for_bit(tmp_path):
     assert torch.equal(*resumes(begin, tmp_path))
 
 
-def test_only_a_long_run_is_compiled_and_only_with_a_compiler(monkeypatch):
-    monkeypatch.setenv("CXX", sys.executable)
-    assert [acceleration.repays_compiling(CPU.device, steps) for steps in (100, 175_000)] == [
-        False,
-        True,
-    ]
-    monkeypatch.setenv("CXX", "no-such-compiler")
-    assert not acceleration.repays_compiling(CPU.device, 175_000)
+def test_only_a_long_run_is_compiled_and_a_broken_compiler_stops_none(monkeypatch, capsys):
+    def broken(function):
+        raise RuntimeError("Python.h: No such file")
+
+    monkeypatch.setattr(torch, "compile", broken)
+    for steps, tried in ((100, False), (175_000, True)):
+        assert acceleration.accelerate(start("softmax", CPU), "auto", False, steps) == []
+        assert ("Python.h" in capsys.readouterr().out) == tried
 
 
 def test_the_benchmark_writes_its_ratios(tmp_path):
@@ -218,10 +222,24 @@ def test_on_a_gpu_a_step_agrees_with_the_cpus(name, parents, compiling):
     ("name", "compiling"), [*((name, "false") for name in METHODS), ("softmax", "true")]
 )
 def test_a_cuda_graph_follows_the_batches_and_the_schedule(name, parents, compiling):
-    plain, graphed = (
-        train(on_gpu(name, parents, compiling, graphs), "run") for graphs in (False, True)
-    )
-    assert graphed["losses"] == pytest.approx(plain["losses"], rel=5e-3)
+    def moves(graphs):
+        """How each updater's weights change in a step at the full rate, and in one at none."""
+        method, found = on_gpu(name, parents, compiling, graphs), []
+        batches = chain.from_iterable(map(method.batches, count()))
+        # A rate of 0 up to and beyond the capture keeps both runs' weights the same until then.
+        for factor in (0, 0, 0, 0, 0, 1, 0):
+            before = [flat(updater.parameters) for updater in method.updaters]
+            for updater in method.updaters:
+                updater.scale_rate(factor)
+            method.step(next(batches))
+            found.append(
+                [flat(u.parameters) - old for u, old in zip(method.updaters, before, strict=True)]
+            )
+        return found[-2:]
+
+    (plain, _), (graphed, still) = moves(False), moves(True)
+    for expected, moved, unmoved in zip(plain, graphed, still, strict=True):
+        assert (moved - expected).norm() < 0.05 * expected.norm() and not unmoved.any()
 
 
 @cuda

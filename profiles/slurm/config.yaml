@@ -4,7 +4,6 @@ use-conda: true
 jobs: 100
 cores: 8        # the most for one job
 local-cores: 2  # downloads run on the login node
-keep-going: true
 retries: 2      # a training job that got further uses none
 latency-wait: 60
 

@@ -12,6 +12,7 @@ from osrflow.errors import UserError
 FORMAT_VERSION = 1
 
 SPEC = "spec.json"
+REPORT_SPEC = ".spec.json"
 PARTIAL_PREFIX = ".partial-"
 DONE = ".done"
 DATASET = "dataset.json"

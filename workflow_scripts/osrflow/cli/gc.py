@@ -1,11 +1,12 @@
 """List the runs that no study's latest plan needs. Parents and live runs are spared."""
 
 import shutil
+import uuid
 from argparse import ArgumentParser
 from pathlib import Path
 
 import yaml
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from osrflow import files
 from osrflow.errors import UserError
@@ -22,6 +23,16 @@ def _configured_results() -> Path:
     return Path((config.get("storage") or {}).get("results", "results"))
 
 
+def _delete(run: Path) -> None:
+    """Renamed first: no half-deleted run may seem finished, and NFS keeps an open lock file."""
+    try:
+        with FileLock(run / files.LOCK, blocking=False):
+            doomed = run.rename(run.with_name(f"{files.PARTIAL_PREFIX}{uuid.uuid4().hex}"))
+    except Timeout:
+        raise UserError(f"{run} has just begun to train, and is left. Run gc again.") from None
+    shutil.rmtree(doomed)
+
+
 def main(parser: ArgumentParser, arguments: list[str]) -> None:
     parser.add_argument("--results", type=Path, help="default: storage.results in ./config.yaml")
     parser.add_argument("--delete", action="store_true", help="delete the listed runs")
@@ -35,10 +46,7 @@ def main(parser: ArgumentParser, arguments: list[str]) -> None:
         state = "trained" if (run / files.MODEL).exists() else "unfinished"
         print(f"{size_in_words(size):>10}  {state:10}  {run}")
         if options.delete:
-            with FileLock(run / files.LOCK):
-                # First, so that a deletion that is cut short leaves no run that seems finished.
-                (run / files.MODEL).unlink(missing_ok=True)
-                shutil.rmtree(run)
+            _delete(run)
     summary = f"{len(runs)} run{'s' * (len(runs) != 1)}, {size_in_words(total)}"
     if not runs:
         print("Every run is needed.")

@@ -61,6 +61,15 @@ class FewShotNetwork(nn.Module):
             return embedding, None
         return embedding, self._finish_precision(self.encoder.run(self.precision_stage, shared))
 
+    def probe(self, images: Tensor) -> Tensor:
+        """The distances among the images, each as a class of its own."""
+        embeddings, spreads = self.embed(images)
+        shape = (1, len(images), 1, 1)
+        classes = self.classes(
+            embeddings.unflatten(0, shape), None if spreads is None else spreads.unflatten(0, shape)
+        )
+        return self.distances(embeddings[None, :, None], *classes)
+
     def _finish_embedding(self, maps: Tensor) -> Tensor:
         return maps.mean(dim=(2, 3))
 

@@ -4,9 +4,10 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock, FileLock
 
 from osrflow import files
+from osrflow.locks import is_locked
 from osrflow.plan.earlier_code import settings_of
 
 _STUDIES, _RUNNING = ".studies", ".running"
@@ -26,18 +27,10 @@ def claim_while_running(results: Path, runs: Iterable[str]) -> BaseFileLock:
     return lock
 
 
-def is_locked(path: Path) -> bool:
-    try:
-        with FileLock(path, blocking=False):
-            return False
-    except Timeout:
-        return True
-
-
 def _claimed(results: Path) -> Iterator[str]:
     for path in results.glob(f"*/{_STUDIES}/[!.]*.json"):
         yield from files.read_json(path)
-    for path in results.glob("*/.spec-*.json"):
+    for path in results.glob(f"*/{files.REPORT_SPEC}"):
         for cell in files.read_json(path)["settings"]["cells"]:
             yield from cell.get("folders", {}).values()
     for path in results.glob(f"{_RUNNING}/[!.]*.json"):
@@ -46,7 +39,7 @@ def _claimed(results: Path) -> Iterator[str]:
 
 
 def unneeded_runs(results: Path) -> list[Path]:
-    stored = {f"runs/{spec.parent.name}": spec for spec in results.glob(f"runs/*/{files.SPEC}")}
+    stored = {f"runs/{spec.parent.name}": spec for spec in results.glob(f"runs/[!.]*/{files.SPEC}")}
     claimed = set(_claimed(results))
     # An earlier code's model may yet be kept in place of a run that has not finished.
     awaited = {

@@ -20,6 +20,7 @@ NEUTRAL_MODULES = frozenset(
         "errors",
         "files",
         "layout",
+        "locks",
         "parts",
         "publishing",
         "data.download",

@@ -35,6 +35,8 @@ class Launcher:
             wanted |= resources.place(job, self.config["cluster"], gpu)
         elif wants_gpu and self.invocation.local_gpus:
             wanted["gpu_slot"] = 1
+            # Only the demo may fall back on the CPU where the driver is too old for torch.
+            device = device if self.config["scale"] in ("demo", "test") else "cuda"
         return Task(inputs, self._words(job, spec), device, threads, wanted)
 
     def _device(self, job: Job) -> str | None:
@@ -65,6 +67,7 @@ class Launcher:
             "env",
             f"PYTHONPATH={self.snapshot / 'workflow_scripts'}",
             f"MPLCONFIGDIR={home / 'matplotlib'}",
+            f"TRITON_CACHE_DIR={home / 'triton'}",
             f"CUDA_CACHE_PATH={home / 'cuda'}",
             f"TORCHINDUCTOR_CACHE_DIR={home / 'compiled'}",
             "python" if self.invocation.conda else sys.executable,

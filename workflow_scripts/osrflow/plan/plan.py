@@ -1,6 +1,7 @@
 """The jobs that a config asks for, and all that happens once, when the workflow starts."""
 
 import os
+import shutil
 import sys
 import uuid
 from collections import Counter
@@ -52,10 +53,14 @@ class Plan(Tasks):
         ]
         built = digest([settings, report_code])
         self.report_folder = self.folder(self.report)
-        self.report_spec = self.report_folder / f".spec-{built}.json"
         self.stamp = self.report_folder / f".built-{built}"
-        # Never an earlier call's, which may have run on other hardware.
-        self.measurement = self.cache / "started" / uuid.uuid4().hex / files.MEASURED
+        # Of this call alone: another may run meanwhile, or on other hardware.
+        self._scratch = self.cache / "started" / uuid.uuid4().hex
+        self.measurement, self.report_spec = (
+            self._scratch / files.MEASURED,
+            self._scratch / "report.json",
+        )
+        self._retraining = self.report_folder / ".retraining.json"
         self._forget_what_was_deleted()
         self._retrained = self._runs_to_retrain()
         self._to_do = [run for run in self.runs if not self._finished(run)]
@@ -117,13 +122,17 @@ class Plan(Tasks):
             ):
                 raise UserError(f"retrain: '{pattern}' is not among the runs of these studies.")
         chosen = {run for run in (*self.runs, *self._candidates) if matches(run, patterns)}
+        chosen = {run for run in chosen if run.folder not in self._set_aside_before()}
         return chosen | {self.delivery} if chosen and self.delivery else chosen
+
+    def _set_aside_before(self) -> list[str]:
+        """By a call that was interrupted, which the same command must go on with."""
+        return files.read_json(self._retraining) if self._retraining.exists() else []
 
     def _finished(self, job: Job) -> bool:
         stored = job not in self._retrained and self.output(job).exists()
-        models = (
-            need for role, need in job.inputs.items() if role == "run" or need.stage == "metrics"
-        )
+        followed = () if job.stage == "train" else ("train", "metrics")
+        models = (need for need in job.inputs.values() if need.stage in followed)
         return stored and all(map(self._finished, models))
 
     def _code_warning(self, runs: list[Job]) -> str | None:
@@ -138,7 +147,7 @@ class Plan(Tasks):
         reasons = dict.fromkeys(cell["waits_for"] for cell in self.report.settings["cells"])
         return [f"Some rows are left out: {reason}." for reason in reasons if reason]
 
-    def closing_words(self) -> str:
+    def _closing_words(self) -> str:
         if self.invocation.runs_rule("plan"):
             return self._overview()
         asked = str(self.stamp) in self._built
@@ -181,17 +190,24 @@ class Plan(Tasks):
                 )
             files.write_json(self._spec(self._measure), self._measure.spec())
         if self.invocation.on_cluster:
-            saved = self.measurement.with_name("tasks.json").absolute()
+            saved = (self._scratch / "tasks.json").absolute()
             self.save([*self.jobs, "report", "measure"], saved)
             os.environ.update(OSRFLOW_ROOT=str(self.snapshot.absolute()), OSRFLOW_TASKS=str(saved))
         delivers = self.delivery and str(self.output(self.delivery)) in self._built
         for run in self._retrained.intersection(training + (self._candidates if delivers else [])):
-            self._set_aside(self.folder(run))
+            self._set_aside(run)
 
-    def _set_aside(self, run: Path) -> None:
-        (run / files.FAILURE).unlink(missing_ok=True)
-        if (run / files.MODEL).exists():
-            (run / files.MODEL).replace(run / files.REPLACED_MODEL)
+    def _set_aside(self, run: Job) -> None:
+        (self.folder(run) / files.FAILURE).unlink(missing_ok=True)
+        if (model := self.folder(run) / files.MODEL).exists():
+            model.replace(model.with_name(files.REPLACED_MODEL))
+        files.write_json(self._retraining, [*self._set_aside_before(), run.folder])
+
+    def finish(self) -> None:
+        print(self._closing_words())
+        if str(self.stamp) in self._built and not self.config["only_finished"]:
+            self._retraining.unlink(missing_ok=True)
+        shutil.rmtree(self._scratch, ignore_errors=True)
 
     def targets(self) -> list[str]:
         warning = self._code_warning(self._to_do)
@@ -215,7 +231,7 @@ class Plan(Tasks):
 
     @cached_property
     def _measure(self) -> Job:
-        folder = self.measurement.parent.relative_to(self.cache).as_posix()
+        folder = self._scratch.relative_to(self.cache).as_posix()
         runs = [*self._to_do, *self._candidates]
         return Job("measure", folder, {"workloads": overview.workloads(runs)})
 

@@ -14,7 +14,7 @@ from osrflow import files
 def spare_retries(workflow: Any, runs: Mapping[str, list[Path]]) -> None:
     """A run that got further keeps its retries, and one that diverged loses them.
 
-    `runs` has, for each job's declared output, the folders of the runs that it may train.
+    `runs` has, for each job's declared output, the runs that it may train or evaluate.
     """
 
     def steps(output: str) -> int:

@@ -62,11 +62,11 @@ def _new_plan(config: Mapping[str, Any], workflow: Any) -> Plan:
 def start(plan: Plan, workflow: Any) -> None:
     with _plain_errors():
         plan.start()
-    trainers = [job for job in plan.jobs.values() if job.stage in ("train", "deliver")]
-    resubmission.spare_retries(
-        workflow,
-        {str(plan.output(job)): list(map(plan.folder, job.nested or [job])) for job in trainers},
-    )
+    runs = {
+        str(plan.output(job)): list(map(plan.folder, job.nested or [job.inputs.get("run", job)]))
+        for job in plan.jobs.values()
+    }
+    resubmission.spare_retries(workflow, runs)
     if plan.invocation.on_cluster:
         resubmission.fail_preempted_jobs(workflow)
         # Cluster jobs need no config, and would fail on a file that is being edited.

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from osrflow import files
-from osrflow.errors import UserError
+from osrflow.errors import Diverged, UserError
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,10 @@ def run_stage(work: Callable[[Stage], None]) -> None:
     parser.add_argument("--cuda-graphs", action="store_true")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--checkpoint-minutes", type=float, default=Stage.checkpoint_minutes)
+    stage = Stage(**vars(parser.parse_args()))
     try:
-        work(Stage(**vars(parser.parse_args())))
+        work(stage)
     except UserError as error:
+        if isinstance(error, Diverged) and "run" in stage.inputs:  # it shows only in its outputs
+            files.write_text(stage.inputs["run"] / files.FAILURE, str(error))
         sys.exit(f"osrflow: {error}")

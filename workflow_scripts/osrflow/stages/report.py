@@ -8,16 +8,16 @@ from osrflow.stages.entry import Stage, run_stage
 
 
 def main(stage: Stage) -> None:
+    folder = stage.results / stage.settings["name"]
     # The page has one name for all its versions, so no older stamp may vouch for the new one.
-    for stamp in stage.folder.glob(".built-*"):
+    for stamp in folder.glob(".built-*"):
         stamp.unlink()
-    write_report(Results(stage.settings, stage.results), stage.folder)
+    write_report(Results(stage.settings, stage.results), folder)
     if delivery := stage.settings["delivery"]:
         decision = files.read_json(stage.results / delivery / files.DECISION)
-        publish(decision, stage.results, stage.folder / files.DELIVERED)
-    for spec in set(stage.folder.glob(".spec-*.json")) - {stage.spec_path}:
-        spec.unlink()
-    print(f"The report is in {stage.folder / 'report.html'}")
+        publish(decision, stage.results, folder / files.DELIVERED)
+    files.write_json(folder / files.REPORT_SPEC, stage.spec)
+    print(f"The report is in {folder / 'report.html'}")
 
 
 if __name__ == "__main__":

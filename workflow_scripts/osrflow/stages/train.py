@@ -6,16 +6,22 @@ from filelock import FileLock
 
 from osrflow import files
 from osrflow.errors import Diverged, UserError
+from osrflow.locks import is_locked
 from osrflow.stages.entry import Stage, run_stage
 
 
 def main(stage: Stage) -> None:
     run = stage.folder
+    if is_locked(run / files.LOCK):
+        print(f"{run.name} is being trained by another job. Waiting for it.")
     with FileLock(run / files.LOCK):
         if (run / files.MODEL).exists():
             print(f"{run.name} is already trained.")
         elif (failure := run / files.FAILURE).exists():
-            raise UserError(f"{failure.read_text()} To try again as it is, delete {failure}.")
+            raise UserError(
+                f"{failure.read_text()} To try again as it is, delete {failure}. For a report "
+                f"without it, set only_finished=true."
+            )
         else:
             _remove_leftovers(run)
             _train(stage)

@@ -1,9 +1,6 @@
 """Faster ways to take the same steps: compiled losses, and a whole step as one CUDA graph."""
 
-import os
-import shutil
 from collections.abc import Callable
-from importlib.util import find_spec
 
 import torch
 from torch import Tensor
@@ -20,13 +17,20 @@ _STEPS_BEFORE_CAPTURE = 3
 
 def repays_compiling(device: torch.device, steps: int) -> bool:
     """By the run's whole length, so that a resumed run decides as it did before."""
-    if steps < _FEWEST_STEPS_TO_COMPILE[device.type] or not shutil.which(
-        os.environ.get("CXX", "g++")
-    ):
+    if steps < _FEWEST_STEPS_TO_COMPILE[device.type]:
         return False
-    return device.type == "cpu" or (
-        bool(find_spec("triton")) and torch.cuda.get_device_capability(device) >= _FIRST_TRITON_GPU
-    )
+    return device.type == "cpu" or torch.cuda.get_device_capability(device) >= _FIRST_TRITON_GPU
+
+
+def can_compile(device: torch.device) -> bool:
+    """Only a trial tells, since it takes a C++ compiler, Python's headers and perhaps Triton."""
+    try:
+        torch.compile(lambda values: values.sin().sum())(torch.ones(4, device=device))
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        print(f"Training without torch.compile, which does not work here: {cause}")
+        return False
+    return True
 
 
 def compile_losses(method: Method, backend: str = "inductor") -> None:
@@ -71,7 +75,9 @@ class GraphedStep:
 def accelerate(method: Method, compiling: str, graphs: bool, steps: int) -> list[str]:
     """`compiling` is auto, true or false. Returns the names of what was turned on."""
     compiles = compiling == "true" or (
-        compiling == "auto" and repays_compiling(method.device, steps)
+        compiling == "auto"
+        and repays_compiling(method.device, steps)
+        and can_compile(method.device)
     )
     if compiles:
         compile_losses(method)

@@ -111,6 +111,15 @@ class Delivered:
                 )
         return counts
 
+    def _on_validation(self, trained: list[int]) -> Table:
+        decision = self.results.decision
+        counts = zip(decision["classes"], trained, *decision["validation"].values(), strict=True)
+        rows = [
+            [Entry(name), Entry(str(count)), Entry(str(n)), _share(kept, n), _share(correct, n)]
+            for name, count, n, kept, correct in counts
+        ]
+        return Table(["Class", "Training images", "n", "Kept (%)", "Kept and correct (%)"], rows)
+
     def exhibits(self) -> list[Exhibit]:
         known, held_out = self._answers()
         classes = self.results.decision["classes"]
@@ -119,48 +128,44 @@ class Delivered:
                 files.TRAINING_RECORD
             )
         )
-        matrix = known.copy()
+        matrix, many = known.copy(), len(classes) > _MOST_IN_A_MATRIX
         for (_, answer), count in held_out.items():
             matrix[_HELD_OUT, answer] += count
         return [
             Exhibit("choice", "choice", self._choice()),
             Exhibit(
-                "classes",
-                "classes",
-                _classes(
-                    dict(zip(classes, record["training_images"], strict=True)), known, held_out
-                ),
-                folded=len(classes) > _MOST_IN_A_MATRIX,
+                "delivered",
+                "delivered",
+                self._on_validation(record["training_images"]),
+                folded=many,
             ),
-            _confusion(classes, matrix),
+            Exhibit("classes", "classes", _classes(known, held_out), folded=many),
+            _confusion([name for name in classes if any(name in pair for pair in matrix)], matrix),
         ]
 
 
-def _classes(
-    trained: dict[str, int], known: Counter[tuple[str, str]], held_out: Counter[tuple[str, str]]
-) -> Table:
+def _share(count: int, total: int) -> Entry:
+    return Entry(f"{100 * count / total:.1f}" if total else "–")
+
+
+def _classes(known: Counter[tuple[str, str]], held_out: Counter[tuple[str, str]]) -> Table:
     tested, missed = (
         Counter(name for name, _ in counts.elements()) for counts in (known, held_out)
     )
 
-    def share(count: int, total: int) -> Entry:
-        return Entry(f"{100 * count / total:.1f}" if total else "–")
-
     rows = [
         [
             Entry(name),
-            Entry(str(trained.get(name, 0))),
             Entry(str(tested[name])),
-            share(tested[name] - known[name, UNKNOWN], tested[name]),
-            share(known[name, name], tested[name]),
+            _share(tested[name] - known[name, UNKNOWN], tested[name]),
+            _share(known[name, name], tested[name]),
             Entry(str(missed[name])),
-            share(held_out[name, UNKNOWN], missed[name]),
+            _share(held_out[name, UNKNOWN], missed[name]),
         ]
-        for name in dict.fromkeys([*trained, *missed])
+        for name in sorted(tested | missed)
     ]
     header = [
         "Class",
-        "Training images",
         "n, as known",
         "Kept (%)",
         "Kept and correct (%)",

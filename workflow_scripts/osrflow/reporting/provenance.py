@@ -114,23 +114,18 @@ def _data(results: Results) -> Table:
 
 def data_warnings(results: Results) -> list[str]:
     troubles = {
-        "across_splits": "pictures or groups are in more than one of your own splits, which "
-        "flatters the results",
-        "across_classes": "pictures are in more than one class",
+        "across_splits": "Pictures or groups in several of your splits, which flatter the results",
+        "across_classes": "Pictures in more than one class",
     }
     warnings = []
     for name, notes in results.data_notes.items():
+        title = results.dataset_title(name)
         for key, words in troubles.items():
-            if notes.get(key, {}).get("count"):
+            if count := notes.get(key, {}).get("count"):
                 examples = "; ".join(" and ".join(pair) for pair in notes[key]["examples"])
-                warnings.append(
-                    f"{results.dataset_title(name)}: {notes[key]['count']:,} {words}: {examples}."
-                )
+                warnings.append(f"{title}. {words}: {count:,}, such as {examples}.")
         if copies := notes.get("copies"):
-            warnings.append(
-                f"{results.dataset_title(name)}: {copies:,} images are copies of others. No split "
-                f"drawn here separates them."
-            )
+            warnings.append(f"{title}. Copies, which no split drawn here separates: {copies:,}.")
     return warnings
 
 

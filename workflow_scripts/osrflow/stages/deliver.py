@@ -5,6 +5,8 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+
 from osrflow import files, parts
 from osrflow.data.outputs import load_outputs
 from osrflow.files import Settings
@@ -54,6 +56,8 @@ def main(stage: Stage) -> None:
     score_settings = candidate["scores"][score]
     scores = parts.load("score", score).score(outputs["val"], outputs["train"], score_settings)
     threshold, promised = conformal_threshold(scores, candidate["keep"])
+    val, kept = outputs["val"], scores <= threshold
+    correct = val.logits.argmax(axis=1) == val.labels
     decision = {key: candidate[key] for key in ("variant", "condition", "keep")} | {
         "format": files.FORMAT_VERSION,
         "evaluation": evaluation,
@@ -64,6 +68,10 @@ def main(stage: Stage) -> None:
         "promised": promised,
         "validation_images": len(scores),
         "classes": outputs["train"].classes.tolist(),
+        "validation": {
+            name: np.bincount(val.labels, counted, len(val.classes)).astype(int).tolist()
+            for name, counted in (("images", None), ("kept", kept), ("correct", kept & correct))
+        },
     }
     if (name := stage.settings["publish"]) and not (
         model := stage.results / name / files.DELIVERED

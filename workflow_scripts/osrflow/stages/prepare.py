@@ -38,7 +38,7 @@ def main(stage: Stage) -> None:
     for key, where in (("across_splits", "of your splits"), ("across_classes", "class")):
         if (found := dataset.notes.get(key)) and found["count"]:
             example = " and ".join(found["examples"][0])
-            print(f"{found['count']:,} pictures or groups are in more than one {where}: {example}")
+            print(f"In more than one {where}: {found['count']:,}, such as {example}")
 
 
 if __name__ == "__main__":

@@ -67,9 +67,8 @@ class Method(ABC):
     def total_steps(self) -> int:
         if steps := self.settings.get("steps"):
             return steps
-        return max(
-            self.settings["epochs"] * self.steps_per_epoch, self.settings.get("fewest_steps", 0)
-        )
+        fewest_epochs = -(-self.settings.get("fewest_steps", 0) // self.steps_per_epoch)
+        return max(self.settings["epochs"], fewest_epochs) * self.steps_per_epoch
 
     def samples(self) -> Tensor | None:
         """Rows of uint8 images for the report, if the method generates any. The last is its own."""

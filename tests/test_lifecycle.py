@@ -65,7 +65,7 @@ def test_a_run_records_its_code_packages_hardware_and_data(built):
     assert run_named(built, "ls").name.endswith(record["code"]["digest"])
     assert record["versions"].keys() >= {"python", "torch", "numpy", "safetensors"}
     assert re.search(r"thread\(s\)|NVIDIA", record["hardware"])
-    assert record["data"]["content_sha256"] == json.loads(dataset.read_text())["sha256"]
+    assert record["data"]["content_sha256"] == json.loads(dataset.read_text())["notes"]["sha256"]
 
 
 def test_edited_code_retrains_under_an_hour_without_asking(project):

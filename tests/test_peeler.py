@@ -236,7 +236,7 @@ def test_the_released_protocol_has_its_own_network_crops_and_extra_loss(digit_pa
         for step in (4999, 5000, 10_000, 19_999, 20_000)
     ]
     assert weights == pytest.approx([0.5, 0.3, 0.1, 0.1, 0])
-    assert method.updater.clip_norm == 0.5
+    assert method.updaters[0].clip_norm == 0.5
 
 
 def test_the_released_augmentation_equals_torchvisions(digit_pairs):

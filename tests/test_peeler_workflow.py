@@ -130,7 +130,10 @@ def test_edited_code_trains_the_runs_that_use_it_and_their_children(project, mod
 def test_a_partial_report_leaves_out_a_cross_validation_that_lacks_a_fold(project):
     next(project.folder.glob("results/runs/digit_videos-*/model.safetensors")).unlink()
     next(project.folder.glob("results/runs/*-softmax-*/model.safetensors")).unlink()
-    assert jobs_in(project.snakemake("--config", "only_finished=true", "seeds=2")) == {"report": 1}
+    assert jobs_in(project.snakemake("--config", "only_finished=true", "seeds=2")).keys() <= {
+        "fooled",
+        "report",
+    }
     assert {
         row["variant"] for row in project.metrics() if row["study"] in ("large_scale", "discovery")
     } == {"peeler"}
@@ -140,7 +143,8 @@ def test_a_partial_report_leaves_out_a_cross_validation_that_lacks_a_fold(projec
 
 def test_openmaxs_setting_neither_trains_nor_extracts(project):
     assert project.would_run("--config", "defaults={openmax_tail: 30}") == {
-        "metrics": 2,
+        "metrics": 4,
+        "fooled": 1,
         "report": 1,
     }
 

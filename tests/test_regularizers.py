@@ -111,7 +111,7 @@ def test_with_adam_the_decay_is_a_penalty_in_the_loss(digits):
 def test_ssw_covers_what_l2_decays_also_in_a_run_without_l2(digits, tmp_path, norm_scales):
     base, l2 = (method_for(digits, name, decay_norm_scales=norm_scales) for name in ("base", "l2"))
     save_model(base.network, base.settings, base.run.inputs, tmp_path)
-    decayed = l2.updater.optimizer.param_groups[0]["params"]
+    decayed = l2.updaters[0].optimizer.param_groups[0]["params"]
     assert any(weight.ndim == 1 for weight in decayed) == norm_scales
     assert weight_summary(tmp_path, norm_scales)[0] == pytest.approx(
         sum(weight.square().sum().item() for weight in decayed)

@@ -95,7 +95,7 @@ def test_only_the_backbone_trains_in_reduced_precision(digits, precision):
     batch = next(plain.batches(0))
     torch.testing.assert_close(reduced.step(batch), plain.step(batch), rtol=0.03, atol=0)
     assert seen == {"backbone": precision, "head": torch.float32}
-    assert reduced.updater.scaler.is_enabled() == (precision == torch.float16)
+    assert reduced.updaters[0].scaler.is_enabled() == (precision == torch.float16)
     reduced.network.eval()(torch.rand(1, 3, 16, 16))
     assert seen["backbone"] == torch.float32
 
@@ -139,7 +139,7 @@ def test_a_diverging_run_stops_with_its_name_and_step(digits):
 def test_a_stored_model_gives_the_same_outputs_alone_and_in_a_batch(digits, tmp_path):
     method = trained(digits, "base")
     save_model(method.network, method.settings, method.run.inputs, tmp_path)
-    logits = extract(load_model(tmp_path, CPU.device), method.run.val)["logits"]
+    logits = extract(load_model(tmp_path, CPU.device), method.run.val, 16)["logits"]
     alone = method.network.eval()(next(method.run.val.unaugmented())[:1])
     np.testing.assert_allclose(logits[:1], alone.detach(), atol=1e-5)
 

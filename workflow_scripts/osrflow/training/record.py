@@ -2,9 +2,8 @@
 
 import hashlib
 import platform
-import sys
 from datetime import UTC, datetime
-from importlib.metadata import packages_distributions, version
+from importlib.metadata import version
 
 from osrflow import files
 from osrflow.data.dataset import Dataset
@@ -15,6 +14,8 @@ from osrflow.errors import UserError
 from osrflow.files import Settings
 from osrflow.stages.entry import Stage
 from osrflow.training.hardware import Hardware
+
+_PACKAGES = ("torch", "numpy", "scipy", "scikit-learn", "pillow", "safetensors")
 
 
 def _data(stage: Stage, dataset: Dataset, split: Split) -> Settings:
@@ -52,18 +53,12 @@ def weights_sha256(stage: Stage) -> Settings:
 
 
 def describe_run(stage: Stage, hardware: Hardware, dataset: Dataset, split: Split) -> Settings:
-    imported = {
-        package
-        for module, packages in packages_distributions().items()
-        for package in packages
-        if module in sys.modules and module != "osrflow"
-    }
     return {
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "hardware": hardware.describe(),
         "code": stage.spec.get("code", {}) | {"digest": stage.folder.name.rpartition("-")[2]},
         "versions": {"python": platform.python_version()}
-        | {package: version(package) for package in sorted(imported)},
+        | {package: version(package) for package in _PACKAGES},
         "held_out": [
             name
             for name in dataset.classes

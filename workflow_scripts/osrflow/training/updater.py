@@ -29,7 +29,10 @@ class Updater:
                 for parameter in group["params"]:
                     self.optimizer.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
         # Tensors, so that a CUDA graph sees them change.
-        self.rates = [torch.zeros((), device=hardware.device) for _ in self.optimizer.param_groups]
+        kind = torch.float64 if hardware.device.type == "cpu" else torch.float32
+        self.rates = [
+            torch.zeros((), dtype=kind, device=hardware.device) for _ in self.optimizer.param_groups
+        ]
         self.scale_rate(1)
         self.parameters = [p for group in self.optimizer.param_groups for p in group["params"]]
         self.clip_norm = settings.get("clip_norm")

@@ -75,9 +75,7 @@ def test_the_page_is_one_file_with_every_table_and_figure(built):
 @needs_chromium
 def test_the_page_has_no_faults_and_a_broken_one_is_noticed(built, tmp_path):
     assert page_faults(built.folder / "results/test/report.html", tmp_path) == []
-    damage = (
-        '<img alt=x src=x.png><a href="#gone"></a><p style="width:900px">wide<script>missing()</script>'
-    )
+    damage = '<img alt=x src=x.png><a href="#gone"></a><p style="width:900px">wide<script>missing()</script>'
     (broken := tmp_path / "broken.html").write_text(built.page().replace("</main>", damage))
     found = " ".join(page_faults(broken, tmp_path))
     assert all(

@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 from osrflow.training.method import Batch, Method
+from osrflow.training.summed_batch_norm import use_summed_batch_norm
 
 Step = Callable[[Batch], Tensor]
 
 # Compiling takes a minute or two, which a shorter run would not win back.
-_FEWEST_STEPS_TO_COMPILE = {"cuda": 10_000, "cpu": 20_000}
+_FEWEST_STEPS_TO_COMPILE = {"cuda": 10_000, "cpu": 3000}
 _FIRST_TRITON_GPU = (8, 0)
 _STEPS_BEFORE_CAPTURE = 3
 
@@ -35,6 +36,8 @@ def can_compile(device: torch.device) -> bool:
 
 def compile_losses(method: Method, backend: str = "inductor") -> None:
     """The backward pass is compiled with them. The update is one fused kernel already."""
+    for module in method.modules if method.device.type == "cpu" else ():
+        use_summed_batch_norm(module)
     for name in method.compilable:
         compiled = torch.compile(
             getattr(method, name), fullgraph=True, dynamic=False, backend=backend

@@ -1,5 +1,6 @@
 """Chooses the device and the precision. Neither is part of a run's name."""
 
+import ctypes
 import os
 import platform
 import tempfile
@@ -16,6 +17,7 @@ from osrflow.errors import UserError
 
 _FIRST_BFLOAT16_GPU = (8, 0)
 _FIRST_TENSOR_CORES = (7, 0)
+_MALLOC_OPTIONS = {-1: 2**30, -3: 2**25}  # M_TRIM_THRESHOLD, and M_MMAP_THRESHOLD at its highest
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,20 @@ def free_gpu(lock_names: list[str], folder: Path) -> Iterator[int]:
         time.sleep(1)
 
 
+def _keep_freed_memory() -> None:
+    """glibc would hand a step's buffers back to the system, which then zeroes them for the next."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)
+
+
 @contextmanager
 def claim_hardware(device: str, precision: str, threads: int) -> Iterator[Hardware]:
     def hardware(chosen: torch.device) -> Hardware:
         return Hardware(chosen, native_precision(chosen) if precision == "auto" else torch.float32)
 
     torch.set_num_threads(threads)
+    _keep_freed_memory()
     # Weights that decay toward zero become denormal numbers, which CPUs multiply very slowly.
     torch.set_flush_denormal(True)
     if device != "cpu" and torch.cuda.is_available():

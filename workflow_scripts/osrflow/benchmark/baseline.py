@@ -1,5 +1,6 @@
 """The usual loop: torchvision's transforms, a DataLoader, and eager PyTorch."""
 
+import sys
 from collections.abc import Iterator
 from itertools import chain, repeat
 
@@ -16,6 +17,8 @@ from osrflow.benchmark.workloads import Workload
 from osrflow.models.encoder import Encoder, Inputs
 from osrflow.models.few_shot import FewShotNetwork
 from osrflow.training.open_set_loss import episode_loss
+
+_USUAL_START = "fork" if sys.platform == "linux" else "spawn"
 
 
 class _Pictures(Dataset[tuple[Tensor, int]]):
@@ -43,7 +46,16 @@ def loader(
     pictures = _Pictures(pixels, classes)
     sampler = RandomSampler(pictures, replacement=True, num_samples=batch * 10**5)
     return chain.from_iterable(
-        repeat(DataLoader(pictures, batch, sampler=sampler, num_workers=workers, pin_memory=pinned))
+        repeat(
+            DataLoader(
+                pictures,
+                batch,
+                sampler=sampler,
+                num_workers=workers,
+                pin_memory=pinned,
+                multiprocessing_context=_USUAL_START if workers else None,
+            )
+        )
     )
 
 

@@ -1,6 +1,5 @@
 """Time osrflow's training step, data included, beside a plain PyTorch loop."""
 
-import warnings
 from argparse import ArgumentParser
 from pathlib import Path
 
@@ -40,7 +39,6 @@ def main(parser: ArgumentParser, arguments: list[str]) -> None:
     from osrflow.benchmark.timing import Bench, cores
     from osrflow.training.hardware import claim_hardware
 
-    warnings.filterwarnings("ignore", "This DataLoader will create")
     threads = integer(1, 1024)(options.threads or cores(), "--threads")
     with claim_hardware(options.device, options.precision, threads) as hardware:
         bench = Bench(hardware, seconds, repeats, options.compile, options.cuda_graphs)

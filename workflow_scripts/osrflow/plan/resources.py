@@ -56,7 +56,7 @@ def _megabytes(job: Job, gpu: bool) -> float:
     if job.stage in _EVALUATIONS:
         return torch + (sizes.image_bytes(job) + 3 * sizes.feature_bytes(job)) / 1e6
     if job.stage in ("metrics", "illustrations"):
-        return _PYTHON_MB + 5 * sizes.feature_bytes(job.inputs["features"]) / 1e6
+        return _PYTHON_MB + 6 * sizes.feature_bytes(job.inputs["features"]) / 1e6
     if job.stage == "prepare":
         streams = job.data.reader in ("images", "aircraft", "tiny_imagenet")
         return 2 * _TORCH_MB + (not streams) * 3 * sizes.image_bytes(job) / 1e6

@@ -8,7 +8,7 @@ import numpy as np
 from osrflow.data.outputs import Outputs
 from osrflow.files import Settings
 
-_PAIRS_AT_ONCE = 2**24
+_PAIRS_AT_ONCE = 2**26
 _BLOCK = 64
 
 

@@ -67,23 +67,28 @@ def _keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, value)
 
 
-@contextmanager
-def claim_hardware(device: str, precision: str, threads: int) -> Iterator[Hardware]:
-    def hardware(chosen: torch.device) -> Hardware:
-        return Hardware(chosen, native_precision(chosen) if precision == "auto" else torch.float32)
-
+def tune(device: torch.device, threads: int) -> None:
     torch.set_num_threads(threads)
     _keep_freed_memory()
     # Weights that decay toward zero become denormal numbers, which CPUs multiply very slowly.
     torch.set_flush_denormal(True)
-    if device != "cpu" and torch.cuda.is_available():
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
         torch.backends.cudnn.benchmark = True
         torch.backends.cudnn.allow_tf32 = False  # what is not autocast is true float32
+
+
+@contextmanager
+def claim_hardware(device: str, precision: str, threads: int) -> Iterator[Hardware]:
+    def hardware(chosen: torch.device) -> Hardware:
+        tune(chosen, threads)
+        return Hardware(chosen, native_precision(chosen) if precision == "auto" else torch.float32)
+
+    if device != "cpu" and torch.cuda.is_available():
         gpus = [
             torch.cuda.get_device_properties(index) for index in range(torch.cuda.device_count())
         ]
         with free_gpu([str(gpu.uuid) for gpu in gpus], Path(tempfile.gettempdir())) as index:
-            torch.cuda.set_device(index)
             yield hardware(torch.device("cuda", index))
     elif device == "cuda":
         raise UserError(

@@ -12,7 +12,7 @@ from osrflow.training.hardware import Hardware
 from osrflow.training.images import Images
 from osrflow.training.method import Method, Run
 
-_CLASSES = 10
+CLASSES = list("0123456789")
 
 
 def noise(side: int, count: int) -> np.ndarray:
@@ -26,12 +26,11 @@ def method_on_noise(
     hardware: Hardware,
     parents: dict[str, Path] | None = None,
 ) -> Method:
-    classes = list(map(str, range(_CLASSES)))
-    subset = Subset(np.arange(count), np.arange(count) % _CLASSES, classes)
+    subset = Subset(np.arange(count), np.arange(count) % len(CLASSES), CLASSES)
     images = Images(noise(side, count), subset, hardware.device)
     run = Run(
         settings,
-        Inputs(classes, side, [0.5] * 3, [0.3] * 3),
+        Inputs(CLASSES, side, [0.5] * 3, [0.3] * 3),
         images,
         images,
         hardware,

@@ -4,6 +4,7 @@ The CDF is a class's Weibull model, at the distance of the logits from that clas
 """
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from osrflow.data.outputs import Outputs
 from osrflow.files import Settings
@@ -12,6 +13,7 @@ from osrflow.scores.weibull import Tail
 
 def outlier_probabilities(logits: np.ndarray, train: Outputs, tail_size: int) -> np.ndarray:
     """(N, K): how far beyond each class's training images each image lies."""
+    logits = logits.astype(np.float64)
     correct, columns = train.logits.argmax(axis=1) == train.labels, []
     for label in range(logits.shape[1]):
         members = train.labels == label
@@ -21,7 +23,7 @@ def outlier_probabilities(logits: np.ndarray, train: Outputs, tail_size: int) ->
         )
         mean = own.mean(axis=0)
         tail = Tail.fit(np.linalg.norm(own - mean, axis=1), tail_size)
-        columns.append(tail.cdf(np.linalg.norm(logits - mean, axis=1)))
+        columns.append(tail.cdf(cdist(logits, mean[None])[:, 0]))
     return np.column_stack(columns)
 
 

@@ -77,7 +77,7 @@ def test_differences_are_paired_by_seed_and_one_contradiction_decides(tmp_path):
         "inconclusive",
         "6 supported, 2 inconclusive",
     )
-    assert claims["R1"].effects[1] == "+0.202 [+0.197, +0.207]: AUROC, CM − Base"
+    assert claims["R1"].effects[1] == "+0.202 [+0.197, +0.207]: AUROC, CM vs Base"
     assert (
         "2 of 3 seeds agree with it, and about 7 would decide"
         in claims["R1"].comparisons[2].explanation()
@@ -94,7 +94,7 @@ def test_what_the_papers_own_tables_go_against_is_not_counted(tmp_path):
     claims = judged(tmp_path, "paper", lambda cell: [])
     found = {
         name: {
-            (c.benchmark, c.subject.partition(" −")[0], c.measure.metric)
+            (c.benchmark, c.subject.partition(" vs")[0], c.measure.metric)
             for c in claim.comparisons
             if c.not_counted
         }

@@ -61,5 +61,5 @@ class Claim:
         table = comparisons_table(self.comparisons) if self.comparisons else None
         summary = f"{self.verdict.capitalize()}: {self.tally}." if self.tally else "Not run."
         return Exhibit(
-            self.key, self.key, table, subject=summary, folded=len(self.comparisons) > 24
+            self.key, self.key, table, subject=summary, folded=len(self.comparisons) > 12
         )

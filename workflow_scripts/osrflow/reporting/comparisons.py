@@ -39,7 +39,7 @@ def difference_entry(differences: list[float], decimals: int) -> Entry:
 @dataclass(frozen=True)
 class Comparison:
     benchmark: str
-    subject: str  # such as "L2 − Base"
+    subject: str  # such as "L2 vs Base"
     measure: Measure
     expected: Expectation
     differences: list[float]

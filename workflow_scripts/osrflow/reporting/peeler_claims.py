@@ -53,7 +53,7 @@ class _Claims:
         return Comparison(
             title,
             subject
-            or " − ".join(self.results.series_title(cells[0].variant) for cells in (ours, theirs)),
+            or " vs ".join(self.results.series_title(cells[0].variant) for cells in (ours, theirs)),
             measure,
             HIGHER,
             paired(ours, theirs, mine, other),
@@ -84,7 +84,7 @@ class _Claims:
                 if seed == finished(seed) and values.keys() >= {"peeler", "gaussian"}:
                     gain = statistics.fmean(values["peeler"]) - statistics.fmean(values["gaussian"])
                     differences.append(gain - (max(values["peeler"]) - min(values["peeler"])))
-            subject = f"gain of the open-set loss − range over {factor}"
+            subject = f"gain of the open-set loss vs range over {factor}"
             excused = "it is flat by construction" if factor in _FLAT else ""
             yield Comparison(
                 self.results.benchmark_title(benchmark),
@@ -109,7 +109,7 @@ class _Claims:
                 title = ", ".join(filter(None, (self.results.dataset_title(dataset), condition)))
                 for measure, expected in ((auroc_by(""), HIGHER), (ACCURACY, LOWER)):
                     yield replace(
-                        self._compare(title, by_ways[10], by_ways[5], measure, "10-way − 5-way"),
+                        self._compare(title, by_ways[10], by_ways[5], measure, "10-way vs 5-way"),
                         expected=expected,
                     )
 
@@ -135,7 +135,7 @@ class _Claims:
                 )
                 yield Comparison(
                     self.results.benchmark_title(benchmark),
-                    f"PEELER − VODC as quoted, {count} annotated",
+                    f"PEELER vs VODC as quoted, {count} annotated",
                     measure,
                     LOWER,
                     [mean - float(theirs) for mean in means],

@@ -59,7 +59,7 @@ class _Claims:
                 first, second = (self._printed(study, benchmark, side, measure) for side in pair)
                 yield Comparison(
                     self.results.benchmark_title(benchmark),
-                    " − ".join(self.results.series_title(*side) for side in pair),
+                    " vs ".join(self.results.series_title(*side) for side in pair),
                     measure,
                     expected,
                     paired(series.get(pair[0], []), series.get(pair[1], []), measure),

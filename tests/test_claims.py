@@ -162,6 +162,15 @@ def test_a_published_value_is_judged_only_with_the_papers_settings(
     assert [entry.matched for entry in row[1:3]] == matched
 
 
+def test_a_smaller_aircraft_image_is_a_departure(tmp_path):
+    results = planned_results(
+        tmp_path, "paper", lambda cell: [], run="regularizers", datasets={"aircraft": {"side": 112}}
+    )
+    assert {line for cell in results.all for line in cell.departures} == {
+        "FGVC-Aircraft has another side"
+    }
+
+
 def test_the_paper_preset_departs_only_in_its_substitute_for_gidaris_files(tmp_path):
     results = planned_results(tmp_path, "paper", lambda cell: [])
     departing = {

@@ -265,3 +265,9 @@ def test_metrics_and_report_jobs_reach_no_training_code(stage):
     assert [
         name for name in reached if name.startswith(("osrflow.training", "osrflow.models"))
     ] == []
+
+
+def test_a_class_name_with_a_leading_zero_is_not_read_as_octal(tmp_path):
+    (path := tmp_path / "config.yaml").write_text("seeds: [0]\nunknown: ['007', 010]")
+    with pytest.raises(UserError, match="line 2: YAML reads 010 as a number in base 8"):
+        check_files([path])

@@ -27,6 +27,12 @@ def claim_while_running(results: Path, runs: Iterable[str]) -> BaseFileLock:
     return lock
 
 
+def release(claim: BaseFileLock) -> None:
+    Path(claim.lock_file).with_suffix(".json").unlink(missing_ok=True)
+    claim.release()
+    Path(claim.lock_file).unlink(missing_ok=True)
+
+
 def _claimed(results: Path) -> Iterator[str]:
     for path in results.glob(f"*/{_STUDIES}/[!.]*.json"):
         yield from files.read_json(path)

@@ -17,10 +17,10 @@ SHARED_FOLDERS = ("runs", "splits", "choices", "examples", "logs")
 
 
 def check_files(paths: Iterable[Path]) -> None:
-    """Catch what merging would hide: YAML keeps only the last of a repeated key."""
+    """Catch what loading would hide: a repeated key, and numbers that YAML reads in another base."""
     for path in paths:
         try:
-            _refuse_repeats(yaml.compose(path.read_text(encoding="utf-8")), path)
+            _refuse_misreads(yaml.compose(path.read_text(encoding="utf-8")), path)
         except UnicodeDecodeError:
             raise UserError(f"{path} is not UTF-8. Save it as UTF-8.") from None
         except yaml.YAMLError as error:
@@ -34,7 +34,15 @@ def check_files(paths: Iterable[Path]) -> None:
             ) from None
 
 
-def _refuse_repeats(node: yaml.Node | None, path: Path) -> None:
+def _refuse_misreads(node: yaml.Node | None, path: Path) -> None:
+    if isinstance(node, yaml.ScalarNode) and node.tag.endswith(":int"):
+        where = f"{path}, line {node.start_mark.line + 1}: YAML reads {node.value} as a number"
+        if ":" in node.value:
+            raise UserError(f"{where} in base 60. Write a time like 90, 12h or 2d.")
+        if node.value.startswith("0") and len(node.value) > 1:
+            raise UserError(f"{where} in base 8. Put it in quotes, or drop the zero.")
+    for item in node.value if isinstance(node, yaml.SequenceNode) else ():
+        _refuse_misreads(item, path)
     if isinstance(node, yaml.MappingNode):
         lines: dict[str, int] = {}
         for key, value in node.value:
@@ -44,12 +52,7 @@ def _refuse_repeats(node: yaml.Node | None, path: Path) -> None:
                     f"{path}: '{key.value}' is set twice, on lines {lines[key.value]} and {line}."
                 )
             lines[str(key.value)] = line
-            if value.tag.endswith(":int") and ":" in value.value:
-                raise UserError(
-                    f"{path}, line {line}: YAML reads {value.value} as a number in base 60. "
-                    "Write a time like 90, 12h or 2d, and put other text in quotes."
-                )
-            _refuse_repeats(value, path)
+            _refuse_misreads(value, path)
 
 
 def validate(raw: Mapping[str, Any]) -> Settings:

@@ -108,7 +108,7 @@ def overview(
 
     everything = list(dict.fromkeys(job for jobs in studies.values() for job in jobs))
     rows = [
-        ["Study", "Runs done", "To do", "Waiting for data", "Disk needed", "Training time"],
+        ["Study", "Runs done", "To do", "Results without data", "Disk needed", "Training time"],
         *(row(study, jobs, waiting[study]) for study, jobs in studies.items()),
         row("In all", everything, sum(waiting.values())),
     ]

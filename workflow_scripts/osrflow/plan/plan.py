@@ -207,6 +207,7 @@ class Plan(Tasks):
         print(self._closing_words())
         if str(self.stamp) in self._built and not self.config["only_finished"]:
             self._retraining.unlink(missing_ok=True)
+        claims.release(self._claim)
         shutil.rmtree(self._scratch, ignore_errors=True)
 
     def targets(self) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from osrflow import files
 from osrflow.files import Settings
 from osrflow.plan.builder import Builder, trained_runs
+from osrflow.plan.catalogue import FORMATS
 from osrflow.plan.datasets import Datasets, pinned_sha256
 from osrflow.plan.delivery import final_delivery
 from osrflow.plan.evaluations import headline_score
@@ -116,6 +117,7 @@ def _describe_dataset(datasets: Datasets, name: str) -> Settings:
     return {
         "title": datasets.title(name),
         "format": datasets.entries[name]["format"],
+        "resized": job is not None and job.data.side != FORMATS.get(job.data.reader, job.data).side,
         "read": job is not None,
         "sha256": sha256,
         "pinned": pinned,

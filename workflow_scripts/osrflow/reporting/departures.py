@@ -43,6 +43,8 @@ def data_departures(data: Settings, notes: Settings, task: str) -> list[str]:
         if data["pinned"] and data["sha256"] == data["pinned"]
         else [f"{data['title']} is not the official file"]
     )
+    if data["resized"]:
+        found.append(f"{data['title']} has another side")
     if data["format"] == "mini_imagenet" and task == "classes":
         found.append(
             "a substitute: without Gidaris' extra images, a sixth of each known class is held "

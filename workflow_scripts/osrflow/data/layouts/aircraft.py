@@ -28,4 +28,4 @@ def find(tree: Tree, source: Path, settings: Settings) -> Listing:
             entries.append(Entry(f"{data}images/{number}.jpg", family, part))
     if missing := {entry.name for entry in entries}.difference(tree.names()):
         raise UserError(f"it lacks the images {some(missing)}.")
-    return in_fixed_order("images", entries, settings["classes"])
+    return in_fixed_order("the official layout", entries, settings["classes"])

@@ -29,4 +29,4 @@ def find(tree: Tree, source: Path, settings: Settings) -> Listing:
         raise UserError(f"val_annotations.txt gives no class for {some(unlabelled)}.")
     if {part for part, _, _ in found} != {Part.TRAIN, Part.TEST}:
         raise UserError("it is not Tiny ImageNet, which has images in train and in val.")
-    return in_fixed_order("images", list(found.values()), settings["classes"])
+    return in_fixed_order("image files", list(found.values()), settings["classes"])

@@ -17,7 +17,7 @@ SHARED_FOLDERS = ("runs", "splits", "choices", "examples", "logs")
 
 
 def check_files(paths: Iterable[Path]) -> None:
-    """Catch what loading would hide: a repeated key, and numbers that YAML reads in another base."""
+    """Catch what loading would hide: a repeated key, and a number in another base."""
     for path in paths:
         try:
             _refuse_misreads(yaml.compose(path.read_text(encoding="utf-8")), path)

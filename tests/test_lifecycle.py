@@ -133,6 +133,7 @@ def test_retrain_refuses_an_unknown_run_and_a_place_in_a_file(project):
     assert "Give it on the command line" in project.snakemake(succeeds=False)
 
 
+@pytest.mark.deployment
 def test_gc_lists_what_no_studys_latest_plan_needs_and_deletes_only_when_told(project):
     old, base = run_named(project, "ls"), run_named(project, "plain")
     project.edit("config.yaml", "label_smoothing: 0.1}", "label_smoothing: 0.2}")
@@ -199,6 +200,7 @@ def test_another_directory_gets_the_results_and_adds_its_own_config(built, tmp_p
     assert "Smoothed" in Project(tmp_path).page() and "Smoothed" not in built.page()
 
 
+@pytest.mark.deployment
 def test_a_job_that_outlives_snakemake_keeps_its_run_to_itself(project):
     project.append("presets/test.yaml", "benchmarks: {digits_test: {epochs: 40}}\nthreads: 1\n")
     arguments = ["--until", "train", "--config", "run=first"]
@@ -239,6 +241,7 @@ def test_a_job_that_was_given_a_gpu_and_finds_none_fails(project, monkeypatch):
     assert "needs a CUDA GPU and none is visible" in output and len(project.models()) == 2
 
 
+@pytest.mark.deployment
 def test_no_more_jobs_start_than_there_are_gpus(project, tmp_path, monkeypatch):
     (tool := tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: A'; echo 'GPU 1: B'\n")
     tool.chmod(0o755)

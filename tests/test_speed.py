@@ -194,6 +194,7 @@ def test_only_a_long_run_is_compiled_and_a_broken_compiler_stops_none(monkeypatc
         assert ("Python.h" in capsys.readouterr().out) == tried
 
 
+@pytest.mark.deployment
 def test_the_benchmark_writes_its_ratios(tmp_path):
     command = [
         sys.executable,

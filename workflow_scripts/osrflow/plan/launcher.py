@@ -66,7 +66,6 @@ class Launcher:
         words = [
             "env",
             f"PYTHONPATH={self.snapshot / 'workflow_scripts'}",
-            f"MPLCONFIGDIR={home / 'matplotlib'}",
             f"TRITON_CACHE_DIR={home / 'triton'}",
             f"CUDA_CACHE_PATH={home / 'cuda'}",
             f"TORCHINDUCTOR_CACHE_DIR={home / 'compiled'}",

@@ -45,7 +45,9 @@ def make_plan(config: Mapping[str, Any], workflow: Any) -> Tasks:
     )
     if not os.access(Path.home(), os.W_OK):
         # Even `conda info` fails where it cannot make its cache folder.
-        os.environ.setdefault("XDG_CACHE_HOME", str((tasks.cache / "home").absolute()))
+        home = (tasks.cache / "home").absolute()
+        os.environ.setdefault("XDG_CACHE_HOME", str(home))
+        os.environ.setdefault("MPLCONFIGDIR", str(home / "matplotlib"))
     return tasks
 
 

@@ -5,6 +5,7 @@ import unicodedata
 import zlib
 
 import numpy as np
+import pillow_heif
 import pytest
 import yaml
 from hypothesis import given
@@ -19,6 +20,8 @@ from osrflow.errors import UserError
 from osrflow.training.method import evenly
 from pictures import class_folders, contents, encoded, picture, read, write_files, write_zip
 from project import load_config, planned_jobs
+
+pillow_heif.register_heif_opener()  # to write the samples
 
 CLEAN = class_folders({"NA": 5, "007": 4, "café 猫": 6})
 JUNK = dict.fromkeys(

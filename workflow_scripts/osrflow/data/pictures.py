@@ -4,12 +4,11 @@ import io
 from typing import IO
 
 import numpy as np
-import pillow_heif
 from PIL import ExifTags, Image
 
 MOST_PIXELS = 120_000_000
 MOST_BYTES = 500_000_000
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "JPEG2000", "AVIF", "HEIF")
+_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "JPEG2000", "AVIF")
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -20,7 +19,6 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 
-pillow_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = None  # MOST_PIXELS applies, with a message of ours
 
 
@@ -60,11 +58,20 @@ def to_square(image: Image.Image, side: int) -> np.ndarray:
     return np.asarray(_as_rgb(image).resize((side, side), Image.Resampling.BILINEAR))
 
 
+def _formats(content: bytes) -> tuple[str, ...]:
+    """EPS is left out, since Pillow would hand it to Ghostscript."""
+    if content[4:8] != b"ftyp":
+        return _FORMATS
+    import pillow_heif  # only here, so that a stock GPU image can prepare all other files
+
+    pillow_heif.register_heif_opener()
+    return (*_FORMATS, "HEIF")
+
+
 def decode(content: bytes, side: int, banner: int = 0) -> np.ndarray:
     """`banner` is a number of rows to cut from the bottom."""
     try:
-        # EPS is left out, since Pillow would hand it to Ghostscript.
-        with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
+        with Image.open(io.BytesIO(content), formats=_formats(content)) as image:
             if image.width * image.height > MOST_PIXELS:
                 raise Unreadable(
                     f"{image.width} × {image.height} is over the limit of "

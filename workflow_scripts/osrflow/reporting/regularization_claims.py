@@ -69,8 +69,8 @@ class _Claims:
 
 def regularization_claims(results: Results, published: Published) -> dict[str, list[Comparison]]:
     compare, singles = _Claims(results, published).compare, _pairs(_SINGLES)
-    no_higher = Expectation("no higher, by 1 point", high=1)
-    no_lower = Expectation("no lower, by 0.01", low=-0.01)
+    no_higher = Expectation("at most 1 point higher", high=1)
+    no_lower = Expectation("at most 0.01 lower", low=-0.01)
     other_scores = [
         (replace(AUROC, score=score, title=f"AUROC, {score}"), HIGHER)
         for score in EVERY_MODELS_SCORES

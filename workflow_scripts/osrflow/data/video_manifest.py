@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from osrflow.data.tables import rows
+from osrflow.data.tree import composed
 from osrflow.errors import UserError
 
 MANIFEST = "frames.csv"
@@ -52,8 +53,8 @@ def read_manifest(source: Path) -> list[Video]:
     videos: dict[Path, Video] = {}
     for where, row in _rows(manifest):
         path = _locate(manifest.parent, row["video"], where)
-        name = unicodedata.normalize("NFC", path.name)
-        named = unicodedata.normalize("NFC", row.get("category", ""))
+        name = composed(path.name)
+        named = composed(row["category"])
         folder = (
             path.parent.name
             if path.parent != manifest.parent

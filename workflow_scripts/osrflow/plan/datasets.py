@@ -1,4 +1,4 @@
-"""The jobs that fetch and prepare the config's data sets, and that fetch pretrained weights."""
+"""The jobs that fetch and prepare the config's data sets."""
 
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -95,14 +95,14 @@ class Datasets:
             local = describe_local(source, settings | hints, key, self.storage["cache"])
             settings["sha256"] = local["sha256"]
             form = _as_found(form, local.get("counts", {}))
-        elif downloads_of(entry) and form.reader != "images":
-            downloads = self._downloads(name, form, key)
-            settings["sha256"], source = pinned_sha256(entry), downloads[0].source
-            source = source.parent if source and len(downloads) > 1 else source
         elif form.reader == "images":
             raise UserError(
                 f"{key}: give a folder of class folders, a zip or tar of them, or a CSV."
             )
+        elif downloads_of(entry):
+            downloads = self._downloads(name, form, key)
+            settings["sha256"], source = pinned_sha256(entry), downloads[0].source
+            source = source.parent if source and len(downloads) > 1 else source
         elif not plugin:
             raise UserError(f"{key}: give a path, or both urls and sha256.")
         used = [("reader", form.reader), *[("layout", form.reader)] * form.has_layout]

@@ -1,11 +1,11 @@
 """Spells out the shortcut `--config images=PATH`."""
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from osrflow.data.tree import composed
 from osrflow.errors import UserError
 from osrflow.plan.checks import optional, text
 
@@ -14,11 +14,7 @@ _ARCHIVE_SUFFIX = re.compile(r"(\.tar)?\.[a-z0-9]+$", re.IGNORECASE)
 
 def report_name(source: Path, taken: tuple[str, ...]) -> str:
     name = source.resolve().name if source.is_dir() else _ARCHIVE_SUFFIX.sub("", source.name)
-    name = (
-        re.sub(r"[^\w .+-]+", "_", unicodedata.normalize("NFC", name))
-        .lstrip(".+- ")[:70]
-        .rstrip(". ")
-    )
+    name = re.sub(r"[^\w .+-]+", "_", composed(name)).lstrip(".+- ")[:70].rstrip(". ")
     return f"{name}_images" if not name or name.lower() in taken else name
 
 

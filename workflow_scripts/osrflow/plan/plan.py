@@ -122,7 +122,8 @@ class Plan(Tasks):
             ):
                 raise UserError(f"retrain: '{pattern}' is not among the runs of these studies.")
         chosen = {run for run in (*self.runs, *self._candidates) if matches(run, patterns)}
-        chosen = {run for run in chosen if run.folder not in self._set_aside_before()}
+        begun = self._set_aside_before()
+        chosen = {run for run in chosen if run.folder not in begun}
         return chosen | {self.delivery} if chosen and self.delivery else chosen
 
     def _set_aside_before(self) -> list[str]:

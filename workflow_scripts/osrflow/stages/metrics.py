@@ -85,6 +85,7 @@ def main(stage: Stage) -> None:
     )
     overlaps = [pair.overlap for pair in histograms]
     ssw, parameters = weight_summary(stage.inputs["run"], settings["decay_norm_scales"])
+    norms = {side: np.linalg.norm(outputs[side].features, axis=1) for side in ("known", "unknown")}
     values: list[Value] = [
         *(
             (split, "", metric.__name__, metric(subset.logits, subset.labels))
@@ -92,15 +93,7 @@ def main(stage: Stage) -> None:
             for metric in (recognition.accuracy, recognition.balanced_accuracy)
         ),
         ("test", "", "ssw", ssw),
-        *(
-            (
-                "test",
-                "",
-                f"{side}_norm",
-                float(np.linalg.norm(outputs[side].features, axis=1).mean()),
-            )
-            for side in ("known", "unknown")
-        ),
+        *(("test", "", f"{side}_norm", float(lengths.mean())) for side, lengths in norms.items()),
         ("test", "prototype", "overlap", float(np.mean(overlaps))),
         *(("test", "prototype", *item) for item in _geometry(outputs, centres).items()),
     ]
@@ -110,10 +103,7 @@ def main(stage: Stage) -> None:
         "labels": known.labels,
         "unknown_labels": unknown.labels,
     }
-    stored |= {
-        f"norm_{side}": np.linalg.norm(outputs[side].features, axis=1)
-        for side in ("known", "unknown")
-    }
+    stored |= {f"norm_{side}": lengths for side, lengths in norms.items()}
     for name, scores in all_scores(outputs, settings["scores"]).items():
         threshold, _ = conformal_threshold(scores["val"], settings["keep_known"])
         values += _detection(name, scores, outputs, threshold)

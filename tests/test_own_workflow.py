@@ -209,6 +209,15 @@ def test_a_moved_folder_retrains_nothing_and_a_deleted_model_comes_back(built, t
     assert "Every run is needed" in project.osrflow("gc")
 
 
+def test_other_images_of_the_same_name_do_not_replace_the_model(built, tmp_path):
+    other = shutil.copytree(built.folder / NAME, tmp_path / NAME)
+    config = [f"images={other}" if word.startswith("images=") else word for word in CONFIG]
+    assert f"holds the results for {built.folder / NAME}" in built.snakemake(
+        *config, succeeds=False
+    )
+    assert "train" not in built.would_run(*config, f"name={NAME}")
+
+
 @pytest.mark.parametrize(("count", "keep"), [(19, 0.95), (50, 0.9), (99, 0.07)])
 def test_the_conformal_threshold_keeps_its_share(count, keep):
     scores = np.random.default_rng(0).normal(size=(4000, count + 1))

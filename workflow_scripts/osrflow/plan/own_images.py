@@ -1,21 +1,43 @@
-"""Spells out the shortcut `--config images=PATH`."""
+"""Spells out the shortcut `--config images=PATH`, and names its results."""
 
+import os
 import re
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from osrflow import files
 from osrflow.data.tree import composed
 from osrflow.errors import UserError
 from osrflow.plan.checks import optional, text
 
 _ARCHIVE_SUFFIX = re.compile(r"(\.tar)?\.[a-z0-9]+$", re.IGNORECASE)
+_SOURCE = ".images.json"
 
 
 def report_name(source: Path, taken: tuple[str, ...]) -> str:
     name = source.resolve().name if source.is_dir() else _ARCHIVE_SUFFIX.sub("", source.name)
     name = re.sub(r"[^\w .+-]+", "_", composed(name)).lstrip(".+- ")[:70].rstrip(". ")
     return f"{name}_images" if not name or name.lower() in taken else name
+
+
+def record_source(report: Path, images: str) -> None:
+    """Relative, so that a copy of the whole project points to its own images."""
+    source = Path(images).expanduser().resolve()
+    files.write_json(report / _SOURCE, os.path.relpath(source, report.resolve()))
+
+
+def refuse_other_source(report: Path, images: str) -> None:
+    """`cats/train` and `dogs/train` get one name, and one's model would replace the other's."""
+    if not (report / _SOURCE).exists():
+        return
+    earlier = (report.resolve() / files.read_json(report / _SOURCE)).resolve()
+    if earlier.exists() and not earlier.samefile(Path(images).expanduser()):
+        raise UserError(
+            f"images: {report} holds the results for {earlier}. Add name=ANOTHER to keep them, "
+            f"or {shlex.quote(f'name={report.name}')} to replace its report and model."
+        )
 
 
 def expand_shortcut(

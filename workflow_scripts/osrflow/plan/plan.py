@@ -13,7 +13,7 @@ from typing import Any
 
 from osrflow import files
 from osrflow.errors import UserError
-from osrflow.plan import claims, overview
+from osrflow.plan import claims, overview, own_images
 from osrflow.plan.builder import Builder
 from osrflow.plan.code import Code, digest
 from osrflow.plan.config import validate
@@ -53,6 +53,8 @@ class Plan(Tasks):
         ]
         built = digest([settings, report_code])
         self.report_folder = self.folder(self.report)
+        if raw_config["name"] == "auto":
+            own_images.refuse_other_source(self.report_folder, self.config["images"])
         self.stamp = self.report_folder / f".built-{built}"
         # Of this call alone: another may run meanwhile, or on other hardware.
         self._scratch = self.cache / "started" / uuid.uuid4().hex
@@ -222,6 +224,8 @@ class Plan(Tasks):
             if self.delivery:
                 needed["delivered model"] = [run.folder for run in self._candidates]
             claims.claim_for_studies(self.report_folder, needed)
+            if self.config["images"]:
+                own_images.record_source(self.report_folder, self.config["images"])
         elif warning and not self.invocation.executes:
             print(f"osrflow: {warning}", file=sys.stderr)
         names = (self.report.output, "metrics.csv", "tables", "figures", self.stamp.name)

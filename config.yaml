@@ -478,7 +478,7 @@ studies:
     title: Object discovery
     variants: [peeler]
     sweep: {annotated: [1, 2, 3]}
-    seeds: 1
+    seeds: {paper: 3, default: 1}
     benchmarks: {paper: [xjtu_stevens], default: [digit_videos]}
 
   own:

@@ -1,9 +1,11 @@
 import csv
 import io
+import tomllib
 
 import pytest
 
-from osrflow.reporting import exports, peeler_tables, regularization_tables
+from osrflow.plan.schema import SETTINGS
+from osrflow.reporting import exports, page, peeler_tables, regularization_tables
 from osrflow.reporting.exhibit import Entry, Table
 from osrflow.reporting.published import Published
 from planned import planned_results
@@ -66,11 +68,83 @@ def test_a_users_text_stays_text_in_csv_and_latex():
         ["Name", "Value ↑"],
         [[Entry(r"=1+1, 5% \input{x}_"), Entry(values=(-1.0, -3.0), decimals=1)]],
     )
-    (_, row) = csv.reader(io.StringIO(exports.table_csv(table)))
+    (_, row) = csv.reader(io.StringIO(exports.table_csv(table, "quick")))
     assert row[:3] == [r"'=1+1, 5% \input{x}_", "Value ↑", "-2.0"]
-    assert r"=1+1, 5\% \textbackslash{}input\{x\}\_ & -2.0 $\pm$ 1.4 \\" in exports.table_latex(
-        table
+    assert r"=1+1, 5\% \textbackslash{}input\{x\}\_ & " in exports.table_latex(table, "")
+
+
+def test_an_exported_table_keeps_its_scale_and_small_print():
+    entry = Entry("", (1.0, 3.0), 1, "0.68", "1 not run", matched=False)
+    table = Table(
+        ["Name", "AUROC", "Verdict"], [[Entry("L2"), entry, Entry("supported", tone="uncounted")]]
     )
+    row = next(csv.DictReader(io.StringIO(exports.table_csv(table, "quick"))))
+    assert (row["n"], row["published"], row["detail"], row["scale"]) == (
+        "2",
+        "0.68",
+        "1 not run, not matched",
+        "quick",
+    )
+    latex = exports.table_latex(table, "Reduced run.")
+    for words in (
+        r"2.0 $\pm$ 1.4",
+        "n = 2, 1 not run",
+        "paper 0.68, not matched",
+        "not counted",
+        "Reduced run.",
+    ):
+        assert words in latex
+
+
+@pytest.mark.parametrize(
+    ("preset", "overrides", "scale"),
+    [
+        ("paper", {}, "paper"),
+        ("paper", {"defaults": {"epochs": 1}}, "departs"),
+        ("paper", {"defaults": {"epochs": 1}, "only_finished": True}, "departs"),
+        ("paper", {"benchmarks": {"ci_6_4": {"partitions": [[0, 1]]}}}, "departs"),
+        ("paper", {"variants": {"l2": {"score": "knn"}}}, "departs"),
+        ("quick", {}, "quick"),
+        (None, {}, "demo"),
+        (None, {"benchmarks": {"digits_6_4": {"dataset": "cifar10"}}}, "other"),
+    ],
+)
+def test_only_the_papers_settings_pass_for_the_reproduction(tmp_path, preset, overrides, scale):
+    results = planned_results(tmp_path, preset, lambda cell: [], run="regularizers", **overrides)
+    assert page.shown_scale(results) == scale
+
+
+def test_every_setting_that_moves_a_published_value_is_held_against_the_papers():
+    papers = tomllib.loads((page.TEMPLATES / "paper_settings.toml").read_text())
+    of_each_benchmark = {"dataset", "milestones"}
+    named_by_the_tables = {"annotated", "protocol"}
+    moves_none = {"backbone_rate", "keep_known", "neighbours", "scores", "test_share"}
+    assert (
+        SETTINGS.keys() - papers["all"].keys()
+        == of_each_benchmark | named_by_the_tables | moves_none
+    )
+
+
+def test_the_convnet_baselines_that_the_paper_quotes_are_not_judged(tmp_path):
+    def values(cell):
+        return [("test", "", "accuracy", 0.5 + cell.seed / 100)]
+
+    results = planned_results(tmp_path, "paper", values, run="large_scale")
+    rows = peeler_tables.comparison_table(results, Published("peeler"), 2).table.rows
+    matched = {
+        (str(row[0]).split()[0], str(row[1])): row[2].matched
+        for row in rows
+        if "CIFAR" in str(row[0])
+    }
+    assert [
+        matched[key]
+        for key in (("ConvNet", "Softmax"), ("ConvNet", "PEELER"), ("ResNet-18", "Softmax"))
+    ] == [None, False, False]
+
+
+def test_pictures_past_the_limit_stay_out_of_the_page():
+    pictures = dict.fromkeys("abcd", "x" * 4000000)
+    assert [name for name, kept in page.within_limit(pictures).items() if kept] == ["a", "b"]
 
 
 @pytest.mark.parametrize(("number", "count"), [(2, 40), (3, 48), (4, 16)])

@@ -16,7 +16,7 @@ _ORDER = (verdicts.SUPPORTED, verdicts.CONTRADICTED, verdicts.INCONCLUSIVE, verd
 class Claim:
     name: str
     comparisons: list[Comparison]
-    missing: tuple[str, ...] = ()  # variants that the claim names and the plan lacks
+    missing: tuple[str, ...] = ()  # what the claim is about, and the plan lacks
 
     @property
     def key(self) -> str:
@@ -38,28 +38,37 @@ class Claim:
         found = [f"{counts[verdict]} {verdict}" for verdict in _ORDER if counts[verdict]]
         if uncounted := len(self.comparisons) - len(self.counted):
             found.append(f"{uncounted} not counted")
+        if short := sum(bool(one.unfinished and one.differences) for one in self.counted):
+            found.append(f"{short} without all seeds")
         if self.missing and self.comparisons:
             found.append(f"not run: {', '.join(self.missing)}")
         return ", ".join(found)
 
     @property
-    def effects(self) -> list[str]:
-        """The smallest and the largest difference in the claim's first metric."""
+    def effects(self) -> list[Comparison]:
+        """Each metric's smallest and largest difference, and a contradiction if there is one."""
         measured = [one for one in self.counted if one.differences]
-        if not measured:
-            return []
-        first, *_ = group(measured, lambda one: one.measure.metric).values()
-        ordered = sorted(first, key=lambda one: statistics.fmean(one.differences))
-        several = len({one.benchmark for one in first}) > 1
-        return [
-            f"{interval_text(one.differences, one.measure.decimals)}: {one.metric}, {one.subject}"
-            + f", {one.benchmark}" * several
-            for one in (ordered[0], ordered[-1])[: len(ordered)]
-        ]
+        shown: list[Comparison] = []
+        for same in group(measured, lambda one: one.measure.metric).values():
+            ordered = sorted(same, key=lambda one: statistics.fmean(one.differences))
+            shown += (ordered[0], ordered[-1])[: len(ordered)]
+        against = [one for one in measured if one.verdict == verdicts.CONTRADICTED]
+        return shown if any(one in shown for one in against) else shown + against[:1]
+
+    def describe(self, one: Comparison) -> str:
+        several = len({other.benchmark for other in self.counted}) > 1
+        words = [one.metric, one.subject, *[one.benchmark] * several]
+        return f"{interval_text(one.differences, one.measure.decimals)}: {', '.join(words)}"
 
     def exhibit(self) -> Exhibit:
         table = comparisons_table(self.comparisons) if self.comparisons else None
         summary = f"{self.verdict.capitalize()}: {self.tally}." if self.tally else "Not run."
+        rest = f"To be supported, it also needs {', '.join(self.missing)}, as in the preset paper."
         return Exhibit(
-            self.key, self.key, table, subject=summary, folded=len(self.comparisons) > 12
+            self.key,
+            self.key,
+            table,
+            subject=summary,
+            notes=[rest] if self.missing and table else [],
+            folded=len(self.comparisons) > 12,
         )

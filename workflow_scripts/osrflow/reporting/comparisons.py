@@ -45,6 +45,7 @@ class Comparison:
     differences: list[float]
     published: float | None = None
     excused: str = ""  # why it is shown but not counted, beside a published table against it
+    unfinished: int = 0  # seeds that are planned, and lack one side
 
     @property
     def verdict(self) -> str:
@@ -59,11 +60,18 @@ class Comparison:
     def metric(self) -> str:
         return self.measure.title.rstrip(" ↑↓")
 
+    def under_another_score(self) -> "Comparison":
+        """The paper has no such value, but what it never claimed need not survive a new score."""
+        excused = self.not_counted and "the paper's own table goes against it, by its own score"
+        return replace(self, published=None, excused=excused)
+
     def explanation(self) -> str:
         if self.not_counted:
             return f"Not counted: {self.not_counted}."
         if self.verdict != verdicts.INCONCLUSIVE:
             return ""
+        if not any(self.differences):
+            return "No seed shows any difference."
         side = "with" if self.expected.holds_for(statistics.fmean(self.differences)) else "against"
         if len(self.differences) == 1:
             return f"Leans {side} the claim; one seed gives no interval."
@@ -82,7 +90,11 @@ def comparisons_table(comparisons: list[Comparison]) -> Table:
         printed = None if one.published is None else f"{round(one.published, 6):+,g}"
         return [
             *map(Entry, (one.benchmark, one.subject, one.metric, one.expected.words)),
-            replace(difference_entry(one.differences, decimals), published=printed),
+            replace(
+                difference_entry(one.differences, decimals),
+                published=printed,
+                detail=f"{one.unfinished} not run" if one.unfinished and one.differences else "",
+            ),
             Entry(
                 one.verdict,
                 detail=one.explanation(),

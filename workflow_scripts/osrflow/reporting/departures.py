@@ -14,24 +14,29 @@ def _papers() -> Settings:
     )
 
 
+def _benchmark(row: str | None) -> Settings:
+    settings = dict(_papers()["benchmarks"][row])
+    return _benchmark(settings.pop("like")) | settings if "like" in settings else settings
+
+
 def setting_departures(cell: Settings, row: str | None) -> list[str] | None:
     """None if the papers have no such benchmark, study or variant."""
     papers = _papers()
     names = {"benchmarks": row, "studies": cell["study"], "variants": cell["variant"]}
     if any(name not in papers[section] for section, name in names.items()):
         return None
-    expected = dict(papers["all"])
-    if base := papers["benchmarks"][row].get("like"):
-        expected |= papers["benchmarks"][base]
-    for section, name in names.items():
-        expected |= papers[section][name]
+    expected = (
+        papers["all"]
+        | _benchmark(row)
+        | papers["studies"][cell["study"]]
+        | papers["variants"][cell["variant"]]
+    )
     swept = expected.pop("sweeps", [])
-    expected.pop("like", None)
-    expected.pop("epochs" if expected["steps"] else "", None)
+    unchecked = [*swept, "epochs" if expected["steps"] else ""]
     return [
         f"{key}: {value} in place of {expected[key] or 'none'}"
         for key, value in cell["settings"].items()
-        if key in expected and key not in swept and (value or 0) != (expected[key] or 0)
+        if key in expected and key not in unchecked and (value or 0) != (expected[key] or 0)
     ] + [f"{key}: {cell['settings'][key]}" for key in cell["plugins"]]
 
 

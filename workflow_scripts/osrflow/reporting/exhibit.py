@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from matplotlib.figure import Figure
 
 from osrflow.metrics.verdicts import matches
-from osrflow.reporting.results import Measure, Result, finished, group
+from osrflow.reporting.results import Measure, Result, finished, group, unfinished_seeds
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def by_seed(results: list[Result], measure: Measure) -> dict[int, float]:
 
 def summarise(results: list[Result], measure: Measure, published: str | None = None) -> Entry:
     values = tuple(by_seed(results, measure).values())
-    missing = len({result.seed for result in results if result.waits_for})
+    missing = unfinished_seeds(results)
     if not values:
         return Entry("not run" if missing else "–", published=published)
     judged = published and all(result.departures == [] for result in finished(results))

@@ -5,7 +5,7 @@ import io
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from osrflow.reporting.exhibit import Table
+from osrflow.reporting.exhibit import Entry, Table
 from osrflow.reporting.results import Results
 from osrflow.spreadsheets import inert
 
@@ -71,16 +71,19 @@ def metrics_csv(results: Results) -> str:
     return _csv([[*cell, "split", "score", "metric", "value", "source"], *rows])
 
 
-def table_csv(table: Table) -> str:
+def _matched(entry: Entry) -> str:
+    return {True: "matched", False: "not matched", None: ""}[entry.matched]
+
+
+def table_csv(table: Table, scale: str) -> str:
     """A line for each cell, so that its mean, spread and n are numbers of their own."""
     labels = table.label_columns
     lines: list[list[object]] = [
-        [*table.header[:labels], "column", "value", "sd", "n", "published", "detail"]
+        [*table.header[:labels], "column", "value", "sd", "n", "published", "detail", "scale"]
     ]
     for row in table.rows:
         for column, entry in zip(table.header[labels:], row[labels:], strict=True):
             value = entry.mean if entry.values else entry.text
-            verdict = {True: "matched", False: "not matched", None: ""}[entry.matched]
             interval = entry.text.partition(" ")[2] if entry.values else ""
             lines.append(
                 [
@@ -90,18 +93,36 @@ def table_csv(table: Table) -> str:
                     entry.sd,
                     len(entry.values) or None,
                     entry.published and float(entry.published.replace(",", "")),
-                    ", ".join(filter(None, (interval, entry.detail, verdict))),
+                    ", ".join(filter(None, (interval, entry.detail, _matched(entry)))),
+                    scale,
                 ]
             )
     return _csv(lines)
 
 
-def table_latex(table: Table) -> str:
-    def line(cells: Iterable[object]) -> str:
-        return " & ".join(_latex(str(cell)) for cell in cells) + r" \\"
-
-    alignment = ("l" * table.label_columns).ljust(len(table.header), "r")
-    body = [line(table.header), r"\hline", *map(line, table.rows)]
-    return "\n".join(
-        [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", *body, r"\hline", r"\end{tabular}", ""]
+def _latex_cell(entry: Entry) -> str:
+    """With the small print of the page, since a table travels alone."""
+    seeds = entry.values and ", ".join(filter(None, (f"n = {len(entry.values)}", entry.detail)))
+    paper = entry.published and ", ".join(
+        filter(None, (f"paper {entry.published}", _matched(entry)))
     )
+    below = [line for line in (seeds, paper, entry.tone == "uncounted" and "not counted") if line]
+    lines = [_latex(str(entry)), *(rf"\scriptsize {_latex(str(line))}" for line in below)]
+    stacked = r" \\ ".join(lines)
+    return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{stacked}\end{{tabular}}" if below else stacked
+
+
+def table_latex(table: Table, footnote: str) -> str:
+    def line(cells: Iterable[str]) -> str:
+        return " & ".join(cells) + r" \\"
+
+    columns = len(table.header)
+    alignment = ("l" * table.label_columns).ljust(columns, "r")
+    body = [
+        line(map(_latex, table.header)),
+        r"\hline",
+        *(line(map(_latex_cell, row)) for row in table.rows),
+        r"\hline",
+        *[rf"\multicolumn{{{columns}}}{{l}}{{\scriptsize {_latex(footnote)}}}"] * bool(footnote),
+    ]
+    return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", r"\hline", *body, r"\end{tabular}", ""])

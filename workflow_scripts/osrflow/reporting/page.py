@@ -15,23 +15,25 @@ from osrflow.reporting.delivered import Delivered
 from osrflow.reporting.exhibit import Exhibit, slug
 from osrflow.reporting.plotting import style
 from osrflow.reporting.provenance import data_warnings, run_records, time_spent
-from osrflow.reporting.results import Results
+from osrflow.reporting.results import Results, finished
 
 TEMPLATES = layout.WORKFLOW / "report"
 _MOST_PICTURE_BYTES = 10_000_000  # so that the page stays under 15 MB
 
 
-def _write_files(exhibit: Exhibit, folder: Path) -> str:
+def _write_files(exhibit: Exhibit, folder: Path, scale: str, footnote: str) -> str:
     """Return a figure's PNG in base64."""
     tables = {
         f"{exhibit.name}-{slug(title, unique=False).lower()}": t
         for title, t in exhibit.more.items()
     }
     for name, table in (tables | ({exhibit.name: exhibit.table} if exhibit.table else {})).items():
-        files.write_text(folder / "tables" / f"{name}.csv", exports.table_csv(table))
-        files.write_text(folder / "tables" / f"{name}.tex", exports.table_latex(table))
+        files.write_text(folder / "tables" / f"{name}.csv", exports.table_csv(table, scale))
+        files.write_text(folder / "tables" / f"{name}.tex", exports.table_latex(table, footnote))
     if exhibit.figure is None:
         return ""
+    if footnote:
+        exhibit.figure.supxlabel(footnote, x=0.995, ha="right", fontsize=7, color="0.4")
     for suffix in ("pdf", "png"):
         with files.atomic(path := folder / "figures" / f"{exhibit.name}.{suffix}") as partial:
             exhibit.figure.savefig(partial)
@@ -39,19 +41,18 @@ def _write_files(exhibit: Exhibit, folder: Path) -> str:
     return base64.b64encode(path.read_bytes()).decode()
 
 
-def _within_limit(pictures: dict[str, str]) -> dict[str, str]:
+def within_limit(pictures: dict[str, str]) -> dict[str, str]:
     kept, size = {}, 0
     for name, picture in pictures.items():
         kept[name] = picture if (size := size + len(picture)) <= _MOST_PICTURE_BYTES else ""
     return kept
 
 
-def _scale(results: Results) -> str:
+def shown_scale(results: Results) -> str:
     """The demo's scale is also the default of a user's own study, which may be on other data."""
     scale, datasets = results.settings["scale"], results.settings["datasets"].values()
-    if scale == "paper" and any(
-        cell.departures != [] for cell in results.all if not cell.waits_for
-    ):
+    cells = finished(results.all) or results.all
+    if scale == "paper" and any(cell.departures != [] for cell in cells):
         return "departs"
     return "other" if scale == "demo" and any(data["sha256"] for data in datasets) else scale
 
@@ -59,12 +60,18 @@ def _scale(results: Results) -> str:
 def write_report(results: Results, folder: Path) -> None:
     for subfolder in ("tables", "figures"):
         (folder / subfolder).mkdir(parents=True, exist_ok=True)
-    claims = sections.claims(results)
+    claims, scale = sections.claims(results), shown_scale(results)
+    captions = tomllib.loads((TEMPLATES / "captions.toml").read_text(encoding="utf-8"))
+    # A user's own study is no paper's, and needs no warning.
+    warns = bool(claims) or scale in ("demo", "test")
+    footnote = captions["footnotes"][scale] if warns else ""
     with matplotlib.rc_context(style()), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables have the whole name
         parts = sections.sections(results, claims)
         pictures = {
-            item.name: _write_files(item, folder) for part in parts for item in part.exhibits
+            item.name: _write_files(item, folder, scale, footnote)
+            for part in parts
+            for item in part.exhibits
         }
     files.write_text(folder / "metrics.csv", exports.metrics_csv(results))
     environment = Environment(
@@ -77,7 +84,8 @@ def write_report(results: Results, folder: Path) -> None:
     records = list(run_records(results).values())
     page = environment.get_template("report.html.j2").render(
         name=results.settings["name"],
-        scale=_scale(results),
+        scale=scale,
+        warns=warns,
         studies=results.settings["studies"],
         benchmarks=[benchmark["title"] for benchmark in results.settings["benchmarks"].values()],
         seeds=len({cell.seed for cell in results.all}),
@@ -90,7 +98,7 @@ def write_report(results: Results, folder: Path) -> None:
         claims=claims,
         verdicts=Counter(claim.verdict for claim in claims),
         sections=parts,
-        pictures=_within_limit(pictures),
-        captions=tomllib.loads((TEMPLATES / "captions.toml").read_text(encoding="utf-8")),
+        pictures=within_limit(pictures),
+        captions=captions,
     )
     files.write_text(folder / "report.html", page)

@@ -3,17 +3,58 @@
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 
+from osrflow.reporting.claims import Claim
 from osrflow.reporting.comparisons import ALIKE, HIGHER, LOWER, Comparison, paired
 from osrflow.reporting.discovery_table import by_category
 from osrflow.reporting.exhibit import by_seed
 from osrflow.reporting.peeler_tables import auroc_by, printed_value
 from osrflow.reporting.published import Published
-from osrflow.reporting.results import ACCURACY, Measure, Result, Results, finished, group
+from osrflow.reporting.results import (
+    ACCURACY,
+    Measure,
+    Result,
+    Results,
+    finished,
+    group,
+    unfinished_seeds,
+)
+
+Pair = tuple[str, str]  # of variants
 
 _BASELINES = ("softmax", "openmax", "g_openmax", "counterfactual", "confidence")
+_FEW_SHOT_BASELINES = ("gaussian_openmax", "gaussian_counterfactual")
+_ADDITIONS = {
+    "the Gaussian embedding": [("gaussian", "basic"), ("peeler", "open_loss")],
+    "the open-set loss": [("open_loss", "basic"), ("peeler", "gaussian")],
+}
 _BY_DISTANCE = replace(auroc_by("max_logit"), title="AUROC (%), by distance")
 _FLAT = ("test_unseen_classes", "test_open_queries")
+
+
+def _gain_less_range(cells: list[Result], measure: Measure) -> list[float]:
+    """For each seed: the open-set loss's mean gain, less PEELER's best level over its worst.
+
+    The means over seeds name these two. Each seed's own range would hold the noise of training,
+    which no number of seeds removes.
+    """
+    seeds = [
+        {(cell.variant, cell.condition): cell.value(measure) or 0 for cell in seed}
+        for seed in group(cells, lambda cell: cell.seed).values()
+        if seed == finished(seed) and {cell.variant for cell in seed} >= {"peeler", "gaussian"}
+    ]
+    if not seeds:
+        return []
+    levels = sorted(
+        (key for key in seeds[0] if key[0] == "peeler"),
+        key=lambda key: sum(seed[key] for seed in seeds),
+    )
+    return [
+        statistics.fmean(seed[key] - seed["gaussian", key[1]] for key in levels)
+        - (seed[levels[-1]] - seed[levels[0]])
+        for seed in seeds
+    ]
 
 
 @dataclass(frozen=True)
@@ -21,16 +62,14 @@ class _Claims:
     results: Results
     published: Published
 
-    def _groups(self, *studies: str) -> Iterator[tuple[str, dict[str, list[Result]]]]:
-        """Each benchmark and condition's title, and its cells by variant."""
-        for study in studies:
-            for (benchmark, condition), cells in group(
-                self.results.of_study(study), lambda cell: (cell.benchmark, cell.condition)
-            ).items():
-                title = ", ".join(
-                    filter(None, (self.results.benchmark_title(benchmark), condition))
-                )
-                yield title, group(cells, lambda cell: cell.variant)
+    def _title(self, cell: Result) -> str:
+        return ", ".join(
+            filter(None, (self.results.benchmark_title(cell.benchmark), cell.condition))
+        )
+
+    def _absent_rows(self, studies: tuple[str, ...], rows: list[str]) -> tuple[str, ...]:
+        at_paper_scale = self.results.settings["scale"] == "paper"
+        return self.results.absent_rows(studies, rows) if at_paper_scale else ()
 
     def _compare(
         self,
@@ -50,67 +89,78 @@ class _Claims:
             printed_value(self.results, self.published, cells[0], measure.metric)
             for cells in (ours, theirs)
         )
-        return Comparison(
+        one = Comparison(
             title,
             subject
             or " vs ".join(self.results.series_title(cells[0].variant) for cells in (ours, theirs)),
             measure,
             HIGHER,
             paired(ours, theirs, mine, other),
-            float(first) - float(second) if first and second and not measure.score else None,
+            float(first) - float(second) if first and second else None,
+            unfinished=unfinished_seeds(ours + theirs),
         )
+        return one.under_another_score() if measure.score else one
+
+    def against(self, baselines: tuple[str, ...]) -> dict[str, list[Pair]]:
+        return {self.results.series_title(name): [("peeler", name)] for name in baselines}
 
     def between(
-        self, studies: tuple[str, ...], pairs: list[tuple[str, str]], measures: list[Measure]
-    ) -> Iterator[Comparison]:
-        for title, variants in self._groups(*studies):
-            for measure in measures:
+        self,
+        name: str,
+        studies: tuple[str, ...],
+        tables: tuple[int, ...],
+        parts: dict[str, list[Pair]],
+        measures: list[Measure],
+    ) -> Claim:
+        """Each of the claim's `parts` needs one of its pairs, on any benchmark."""
+        comparisons, compared = [], set()
+        cells = [cell for study in studies for cell in self.results.of_study(study)]
+        for members in group(cells, lambda cell: (cell.benchmark, cell.condition)).values():
+            variants, title = group(members, lambda cell: cell.variant), self._title(members[0])
+            for measure, (part, pairs) in product(measures, parts.items()):
                 for ours, theirs in pairs:
                     if ours in variants and theirs in variants:
                         one = self._compare(title, variants[ours], variants[theirs], measure)
-                        yield replace(one, expected=ALIKE) if measure == ACCURACY else one
+                        comparisons.append(
+                            replace(one, expected=ALIKE) if measure == ACCURACY else one
+                        )
+                        compared.add(part)
+        rows = self._absent_rows(studies, self.published.settings(*tables))
+        return Claim(name, comparisons, (*(part for part in parts if part not in compared), *rows))
 
     def factors(self) -> Iterator[Comparison]:
-        """For each seed: the open-set loss's mean gain, less the range that the factor causes."""
         for (benchmark, factor), cells in group(
             self.results.of_study("ablations"), lambda cell: (cell.benchmark, ", ".join(cell.swept))
         ).items():
-            measure, differences = auroc_by(cells[0].score), []
-            for seed in group(cells, lambda cell: cell.seed).values():
-                values = {
-                    variant: [cell.value(measure) or 0 for cell in members]
-                    for variant, members in group(seed, lambda cell: cell.variant).items()
-                }
-                if seed == finished(seed) and values.keys() >= {"peeler", "gaussian"}:
-                    gain = statistics.fmean(values["peeler"]) - statistics.fmean(values["gaussian"])
-                    differences.append(gain - (max(values["peeler"]) - min(values["peeler"])))
-            subject = f"gain of the open-set loss vs range over {factor}"
-            excused = "it is flat by construction" if factor in _FLAT else ""
+            measure = auroc_by(cells[0].score)
             yield Comparison(
                 self.results.benchmark_title(benchmark),
-                subject,
+                f"gain of the open-set loss vs range over {factor}",
                 measure,
                 HIGHER,
-                differences,
-                excused=excused,
+                _gain_less_range(cells, measure),
+                excused="it is flat by construction" if factor in _FLAT else "",
+                unfinished=unfinished_seeds(cells),
             )
 
     def ways(self) -> Iterator[Comparison]:
+        """Between benchmarks that differ in nothing else."""
         cells = [
             cell
             for cell in self.results.of_study("few_shot")
             if (cell.variant, cell.settings["shots"]) == ("peeler", 1)
         ]
-        for (dataset, condition), members in group(
-            cells, lambda cell: (cell.settings["dataset"], cell.condition)
-        ).items():
+        for members in group(
+            cells, lambda cell: str(sorted((cell.settings | {"ways": 0}).items()))
+        ).values():
             by_ways = group(members, lambda cell: cell.settings["ways"])
             if by_ways.keys() >= {5, 10}:
-                title = ", ".join(filter(None, (self.results.dataset_title(dataset), condition)))
+                ten, five = by_ways[10], by_ways[5]
+                title = self.results.dataset_title(ten[0].settings["dataset"])
+                subject = f"{self._title(ten[0])} vs {self._title(five[0])}"
                 for measure, expected in ((auroc_by(""), HIGHER), (ACCURACY, LOWER)):
                     yield replace(
-                        self._compare(title, by_ways[10], by_ways[5], measure, "10-way vs 5-way"),
-                        expected=expected,
+                        self._compare(title, ten, five, measure, subject), expected=expected
                     )
 
     def discovery(self) -> Iterator[Comparison]:
@@ -140,31 +190,20 @@ class _Claims:
                     LOWER,
                     [mean - float(theirs) for mean in means],
                     float(ours) - float(theirs),
+                    unfinished=unfinished_seeds(members),
                 )
 
 
-def peeler_claims(results: Results, published: Published) -> dict[str, list[Comparison]]:
+def peeler_claims(results: Results, published: Published) -> list[Claim]:
     claims, own = _Claims(results, published), auroc_by("")
-    additions = [
-        ("gaussian", "basic"),
-        ("open_loss", "basic"),
-        ("peeler", "gaussian"),
-        ("peeler", "open_loss"),
+    baselines, few_shot_baselines = claims.against(_BASELINES), claims.against(_FEW_SHOT_BASELINES)
+    return [
+        claims.between("P1", ("large_scale",), (2,), baselines, [own, _BY_DISTANCE, ACCURACY]),
+        claims.between(
+            "P2", ("large_scale", "few_shot"), (2, 3, 4), _ADDITIONS, [own, _BY_DISTANCE]
+        ),
+        claims.between("P3", ("few_shot",), (3,), few_shot_baselines, [own]),
+        Claim("P4", list(claims.factors())),
+        Claim("P5", list(claims.ways())),
+        Claim("P6", list(claims.discovery())),
     ]
-    found = {
-        "P1": claims.between(
-            ("large_scale",),
-            [("peeler", name) for name in _BASELINES],
-            [own, _BY_DISTANCE, ACCURACY],
-        ),
-        "P2": claims.between(("large_scale", "few_shot"), additions, [own, _BY_DISTANCE]),
-        "P3": claims.between(
-            ("few_shot",),
-            [("peeler", "gaussian_openmax"), ("peeler", "gaussian_counterfactual")],
-            [own],
-        ),
-        "P4": claims.factors(),
-        "P5": claims.ways(),
-        "P6": claims.discovery(),
-    }
-    return {name: list(comparisons) for name, comparisons in found.items()}

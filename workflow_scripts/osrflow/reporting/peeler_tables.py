@@ -30,6 +30,7 @@ _PUBLISHED_NAMES = {
     "peeler": ["Our basic + GaussianE + OpLoss"],
 }
 _TABLE_4_WAYS = 10
+_QUOTED_ROW = "ConvNet on CIFAR10"  # its baselines were trained another way, and are no targets
 
 
 def auroc_by(score: str) -> Measure:
@@ -134,6 +135,11 @@ def comparison_table(results: Results, published: Published, number: int) -> Exh
                 row += _row_entries(
                     [cell for cell in seeds if cell.condition == condition], printed
                 )
+            if (
+                results.published_row(benchmark) == _QUOTED_ROW
+                and seeds[0].settings["method"] != "peeler"
+            ):
+                row = [replace(entry, matched=None) for entry in row]
             rows.append(row)
     columns = [ACCURACY.title, "AUROC (%) ↑", "AUROC (%), second score ↑"]
     header = [

@@ -14,6 +14,10 @@ class Published:
     def _of_table(self, number: int) -> list[dict[str, str]]:
         return [row for row in self._rows if row["table"] == str(number)]
 
+    def settings(self, *numbers: int) -> list[str]:
+        """The benchmarks of these tables."""
+        return list(dict.fromkeys(row["setting"] for n in numbers for row in self._of_table(n)))
+
     def value(
         self, number: int, setting: str | None, variant: str | None, metric: str
     ) -> str | None:

@@ -114,6 +114,10 @@ def finished(results: Iterable[Result]) -> list[Result]:
     return [result for result in results if not result.waits_for]
 
 
+def unfinished_seeds(results: Iterable[Result]) -> int:
+    return len({result.seed for result in results if result.waits_for})
+
+
 class Results:
     first_paper_studies = ("regularizers", "stacked", "adam", "depth", "l2_search")
 
@@ -171,6 +175,11 @@ class Results:
 
     def dataset_title(self, dataset: str) -> str:
         return self.settings["datasets"][dataset]["title"]
+
+    def absent_rows(self, studies: Iterable[str], rows: Iterable[str]) -> tuple[str, ...]:
+        """Those of a paper's benchmarks that the studies do not have."""
+        planned = {self.published_row(c.benchmark) for name in studies for c in self.of_study(name)}
+        return tuple(row for row in rows if row not in planned)
 
     def series_title(self, variant: str, condition: str = "") -> str:
         return self.settings["titles"].get(variant, variant) + (

@@ -14,13 +14,6 @@ from osrflow.reporting.regularization_figures import figures
 from osrflow.reporting.results import Results
 from osrflow.reporting.studies import study_exhibits
 
-# A claim about every baseline is not supported by some of them.
-_NAMED_VARIANTS = {
-    "P1": ("softmax", "openmax", "g_openmax", "counterfactual", "confidence"),
-    "P2": ("basic", "gaussian", "open_loss"),
-    "P3": ("gaussian_openmax", "gaussian_counterfactual"),
-}
-
 
 def _regularization(results: Results) -> list[Exhibit]:
     """In the paper's order."""
@@ -60,17 +53,8 @@ def _papers(results: Results) -> list[str]:
 
 def claims(results: Results) -> list[Claim]:
     finders = {"regularization": regularization_claims, "peeler": peeler_claims}
-    planned = {cell.variant for cell in results.all}
     return [
-        Claim(
-            name,
-            comparisons,
-            tuple(
-                results.series_title(v) for v in _NAMED_VARIANTS.get(name, ()) if v not in planned
-            ),
-        )
-        for paper in _papers(results)
-        for name, comparisons in finders[paper](results, Published(paper)).items()
+        claim for paper in _papers(results) for claim in finders[paper](results, Published(paper))
     ]
 
 

@@ -150,6 +150,29 @@ def test_the_ablations_compare_each_factors_range_with_the_open_set_loss(tmp_pat
     assert (claim.verdict, claim.tally) == ("contradicted", "1 contradicted, 2 not counted")
 
 
+@pytest.mark.parametrize(
+    ("study", "tally"),
+    [
+        (
+            {
+                "variants": "gaussian_openmax,gaussian,peeler",
+                "sweep": {"protocol": ["text"], "unseen_classes": [2, 5]},
+            },
+            "1 supported",
+        ),
+        ({"sweep": {"protocol": ["released", "text"]}}, "1 supported"),
+        ({"sweep": {"unseen_classes": [5]}}, ""),
+        (
+            {"benchmarks": "pairs_5w1s", "sweep": {"unseen_classes": [2, 5]}},
+            "1 supported, not run: 5-way 1-shot",
+        ),
+    ],
+)
+def test_the_ablations_need_two_levels_each_by_its_own_score(tmp_path, study, tally):
+    claims = judged(tmp_path, "paper", by_variant, run="ablations", studies={"ablations": study})
+    assert claims["P4"].tally == tally
+
+
 def test_a_factor_without_effect_is_not_contradicted_by_the_noise_of_training(tmp_path):
     noise = np.random.default_rng(0)
 
@@ -220,15 +243,16 @@ def with_gains(auroc, ssw):
 @pytest.mark.parametrize(
     ("ssw", "verdict"),
     [
-        ({"mu": 100, "cm": -100}, "supported"),
-        ({"mu": 0, "cm": -100}, "inconclusive"),
-        ({"mu": -100, "cm": -100}, "contradicted"),
+        ({"mu": 100}, "supported"),
+        ({"ls": 100}, "supported"),
+        ({"mu": 0}, "inconclusive"),
+        ({}, "contradicted"),
     ],
 )
 def test_one_regularizer_with_larger_weights_and_a_higher_auroc_is_enough(tmp_path, ssw, verdict):
-    claim = judged(tmp_path, "quick", with_gains({"mu": 0.1, "cm": 0.1}, ssw), run="regularizers")[
-        "R8"
-    ]
+    singles = ["l2", "ls", "mu", "cm"]
+    values = with_gains(dict.fromkeys(singles, 0.1), dict.fromkeys(singles, -100) | ssw)
+    claim = judged(tmp_path, "quick", values, run="regularizers")["R8"]
     assert claim.verdict == verdict
     assert {one.verdict for one in claim.effects} >= {verdict}
 

@@ -104,6 +104,7 @@ def test_an_exported_table_keeps_its_scale_and_small_print():
         ("paper", {"defaults": {"epochs": 1}, "only_finished": True}, "departs"),
         ("paper", {"benchmarks": {"ci_6_4": {"partitions": [[0, 1]]}}}, "departs"),
         ("paper", {"variants": {"l2": {"score": "knn"}}}, "departs"),
+        ("paper", {"defaults": {"folds": 3, "ways": 3}}, "paper"),
         ("quick", {}, "quick"),
         (None, {}, "demo"),
         (None, {"benchmarks": {"digits_6_4": {"dataset": "cifar10"}}}, "other"),
@@ -116,13 +117,10 @@ def test_only_the_papers_settings_pass_for_the_reproduction(tmp_path, preset, ov
 
 def test_every_setting_that_moves_a_published_value_is_held_against_the_papers():
     papers = tomllib.loads((page.TEMPLATES / "paper_settings.toml").read_text())
-    of_each_benchmark = {"dataset", "milestones"}
+    checked = set(papers["all"]).union(*papers["benchmarks"].values())
     named_by_the_tables = {"annotated", "protocol"}
     moves_none = {"backbone_rate", "keep_known", "neighbours", "scores", "test_share"}
-    assert (
-        SETTINGS.keys() - papers["all"].keys()
-        == of_each_benchmark | named_by_the_tables | moves_none
-    )
+    assert SETTINGS.keys() - checked == named_by_the_tables | moves_none
 
 
 def test_the_convnet_baselines_that_the_paper_quotes_are_not_judged(tmp_path):

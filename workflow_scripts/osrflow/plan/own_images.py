@@ -22,21 +22,32 @@ def report_name(source: Path, taken: tuple[str, ...]) -> str:
     return f"{name}_images" if not name or name.lower() in taken else name
 
 
-def record_source(report: Path, images: str) -> None:
-    """Relative, so that a copy of the whole project points to its own images."""
-    source = Path(images).expanduser().resolve()
-    files.write_json(report / _SOURCE, os.path.relpath(source, report.resolve()))
+def has_results(report: Path) -> bool:
+    return (report / "report.html").exists() or (report / files.DELIVERED).exists()
 
 
-def refuse_other_source(report: Path, images: str) -> None:
+def describe_source(report: Path, images: str, sha256: str) -> dict[str, str]:
+    """Any one of these outlasts an edit of the images, a move of them, or a copy of the project."""
+    path = Path(images).expanduser().resolve()
+    return {
+        "path": str(path),
+        "relative": os.path.relpath(path, report.resolve()),
+        "sha256": sha256,
+    }
+
+
+def record_source(report: Path, source: dict[str, str]) -> None:
+    files.write_json(report / _SOURCE, source)
+
+
+def refuse_other_source(report: Path, source: dict[str, str]) -> None:
     """`cats/train` and `dogs/train` get one name, and one's model would replace the other's."""
-    if not (report / _SOURCE).exists():
-        return
-    earlier = (report.resolve() / files.read_json(report / _SOURCE)).resolve()
-    if earlier.exists() and not earlier.samefile(Path(images).expanduser()):
+    earlier = files.read_json(report / _SOURCE) if (report / _SOURCE).exists() else {}
+    if has_results(report) and not earlier.items() & source.items():
         raise UserError(
-            f"images: {report} holds the results for {earlier}. Add name=ANOTHER to keep them, "
-            f"or {shlex.quote(f'name={report.name}')} to replace its report and model."
+            f"images: {report} holds the results of {earlier.get('path', 'another study')}. Add "
+            f"name=ANOTHER to keep them, "
+            f"or {shlex.quote(f'name={report.name}')} to replace them."
         )
 
 

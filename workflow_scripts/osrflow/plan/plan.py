@@ -53,8 +53,7 @@ class Plan(Tasks):
         ]
         built = digest([settings, report_code])
         self.report_folder = self.folder(self.report)
-        if raw_config["name"] == "auto":
-            own_images.refuse_other_source(self.report_folder, self.config["images"])
+        self._source = self._own_source(named_by_images=raw_config["name"] == "auto")
         self.stamp = self.report_folder / f".built-{built}"
         # Of this call alone: another may run meanwhile, or on other hardware.
         self._scratch = self.cache / "started" / uuid.uuid4().hex
@@ -72,6 +71,18 @@ class Plan(Tasks):
         self._first: Job | None = None
         if self.delivery and self._to_do:
             self._put_estimate_and_model_first()
+
+    def _own_source(self, named_by_images: bool) -> dict[str, str] | None:
+        """Results of other images keep their record until `finish` has replaced them."""
+        if not (data := self.config["images"] and self.report.settings["datasets"].get("own")):
+            return None
+        report = self.report_folder
+        source = own_images.describe_source(report, self.config["images"], data["sha256"])
+        if named_by_images:
+            own_images.refuse_other_source(report, source)
+        if self.invocation.executes and (named_by_images or not own_images.has_results(report)):
+            own_images.record_source(report, source)
+        return source
 
     def _put_estimate_and_model_first(self) -> None:
         before = [self._measure]
@@ -210,6 +221,8 @@ class Plan(Tasks):
         print(self._closing_words())
         if str(self.stamp) in self._built and not self.config["only_finished"]:
             self._retraining.unlink(missing_ok=True)
+        if str(self.stamp) in self._built and self._source:
+            own_images.record_source(self.report_folder, self._source)
         claims.release(self._claim)
         shutil.rmtree(self._scratch, ignore_errors=True)
 
@@ -224,8 +237,6 @@ class Plan(Tasks):
             if self.delivery:
                 needed["delivered model"] = [run.folder for run in self._candidates]
             claims.claim_for_studies(self.report_folder, needed)
-            if self.config["images"]:
-                own_images.record_source(self.report_folder, self.config["images"])
         elif warning and not self.invocation.executes:
             print(f"osrflow: {warning}", file=sys.stderr)
         names = (self.report.output, "metrics.csv", "tables", "figures", self.stamp.name)

@@ -1,7 +1,7 @@
 """The comparisons behind the claims of Liu et al. 2020."""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -30,19 +30,20 @@ _ADDITIONS = {
     "the open-set loss": [("open_loss", "basic"), ("peeler", "gaussian")],
 }
 _BY_DISTANCE = replace(auroc_by("max_logit"), title="AUROC (%), by distance")
+_ABLATED = ("peeler", "gaussian")
 _FLAT = ("test_unseen_classes", "test_open_queries")
 
 
-def _gain_less_range(cells: list[Result], measure: Measure) -> list[float]:
+def _gain_less_range(cells: list[Result]) -> list[float]:
     """For each seed: the open-set loss's mean gain, less PEELER's best level over its worst.
 
     The means over seeds name these two. Each seed's own range would hold the noise of training,
     which no number of seeds removes.
     """
     seeds = [
-        {(cell.variant, cell.condition): cell.value(measure) or 0 for cell in seed}
+        {(cell.variant, cell.condition): cell.value(auroc_by(cell.score)) or 0 for cell in seed}
         for seed in group(cells, lambda cell: cell.seed).values()
-        if seed == finished(seed) and {cell.variant for cell in seed} >= {"peeler", "gaussian"}
+        if seed == finished(seed) and {cell.variant for cell in seed} == set(_ABLATED)
     ]
     if not seeds:
         return []
@@ -67,9 +68,14 @@ class _Claims:
             filter(None, (self.results.benchmark_title(cell.benchmark), cell.condition))
         )
 
-    def _absent_rows(self, studies: tuple[str, ...], rows: list[str]) -> tuple[str, ...]:
-        at_paper_scale = self.results.settings["scale"] == "paper"
-        return self.results.absent_rows(studies, rows) if at_paper_scale else ()
+    def claim(
+        self, name: str, found: Iterable[tuple[Comparison, list[Result]]], rows: list[str]
+    ) -> Claim:
+        """At paper scale, it stays open until it has compared cells on each of the `rows`."""
+        pairs = list(found)
+        cells = [cell for _, compared in pairs for cell in compared]
+        absent = self.results.absent_rows(cells, rows) if self.results.at_paper_scale else ()
+        return Claim(name, [one for one, _ in pairs], absent)
 
     def _compare(
         self,
@@ -113,7 +119,7 @@ class _Claims:
         measures: list[Measure],
     ) -> Claim:
         """Each of the claim's `parts` needs one of its pairs, on any benchmark."""
-        comparisons, compared = [], set()
+        found, compared = [], set()
         cells = [cell for study in studies for cell in self.results.of_study(study)]
         for members in group(cells, lambda cell: (cell.benchmark, cell.condition)).values():
             variants, title = group(members, lambda cell: cell.variant), self._title(members[0])
@@ -121,29 +127,31 @@ class _Claims:
                 for ours, theirs in pairs:
                     if ours in variants and theirs in variants:
                         one = self._compare(title, variants[ours], variants[theirs], measure)
-                        comparisons.append(
-                            replace(one, expected=ALIKE) if measure == ACCURACY else one
-                        )
+                        one = replace(one, expected=ALIKE) if measure == ACCURACY else one
+                        found.append((one, variants[ours]))
                         compared.add(part)
-        rows = self._absent_rows(studies, self.published.settings(*tables))
-        return Claim(name, comparisons, (*(part for part in parts if part not in compared), *rows))
+        claim = self.claim(name, found, self.published.settings(*tables))
+        absent = [part for part in parts if part not in compared]
+        return replace(claim, missing=(*absent, *claim.missing))
 
-    def factors(self) -> Iterator[Comparison]:
+    def factors(self) -> Iterator[tuple[Comparison, list[Result]]]:
+        ablated = [cell for cell in self.results.of_study("ablations") if cell.variant in _ABLATED]
         for (benchmark, factor), cells in group(
-            self.results.of_study("ablations"), lambda cell: (cell.benchmark, ", ".join(cell.swept))
+            ablated, lambda cell: (cell.benchmark, ", ".join(cell.swept))
         ).items():
-            measure = auroc_by(cells[0].score)
-            yield Comparison(
-                self.results.benchmark_title(benchmark),
-                f"gain of the open-set loss vs range over {factor}",
-                measure,
-                HIGHER,
-                _gain_less_range(cells, measure),
-                excused="it is flat by construction" if factor in _FLAT else "",
-                unfinished=unfinished_seeds(cells),
-            )
+            if len({cell.condition for cell in cells}) > 1:
+                one = Comparison(
+                    self.results.benchmark_title(benchmark),
+                    f"gain of the open-set loss vs range over {factor}",
+                    auroc_by(""),
+                    HIGHER,
+                    _gain_less_range(cells),
+                    excused="it is flat by construction" if factor in _FLAT else "",
+                    unfinished=unfinished_seeds(cells),
+                )
+                yield one, cells
 
-    def ways(self) -> Iterator[Comparison]:
+    def ways(self) -> Iterator[tuple[Comparison, list[Result]]]:
         """Between benchmarks that differ in nothing else."""
         cells = [
             cell
@@ -159,9 +167,8 @@ class _Claims:
                 title = self.results.dataset_title(ten[0].settings["dataset"])
                 subject = f"{self._title(ten[0])} vs {self._title(five[0])}"
                 for measure, expected in ((auroc_by(""), HIGHER), (ACCURACY, LOWER)):
-                    yield replace(
-                        self._compare(title, ten, five, measure, subject), expected=expected
-                    )
+                    one = self._compare(title, ten, five, measure, subject)
+                    yield replace(one, expected=expected), members
 
     def discovery(self) -> Iterator[Comparison]:
         measure = Measure("misclassified_frames", "Misclassified frames", decimals=1)
@@ -203,7 +210,7 @@ def peeler_claims(results: Results, published: Published) -> list[Claim]:
             "P2", ("large_scale", "few_shot"), (2, 3, 4), _ADDITIONS, [own, _BY_DISTANCE]
         ),
         claims.between("P3", ("few_shot",), (3,), few_shot_baselines, [own]),
-        Claim("P4", list(claims.factors())),
-        Claim("P5", list(claims.ways())),
+        claims.claim("P4", claims.factors(), ["5-way 1-shot"]),
+        claims.claim("P5", claims.ways(), ["5-way 1-shot", "10-way 1-shot"]),
         Claim("P6", list(claims.discovery())),
     ]

@@ -84,11 +84,13 @@ class _Claims:
     ) -> Claim:
         """About the `rows` that it names; or else, at paper scale, all of the paper's."""
         needed = list(rows)
-        if not rows and self.results.settings["scale"] == "paper":
+        if not rows and self.results.at_paper_scale:
             tabled = self.published.settings(_TABLES.get(study, 4))
             needed = [row.removesuffix(" Adam") for row in tabled]
         comparisons = list(self._compare(study, pairs, tests, rows))
-        return Claim(name, comparisons, self.results.absent_rows([study], needed))
+        return Claim(
+            name, comparisons, self.results.absent_rows(self.results.of_study(study), needed)
+        )
 
 
 def _by_example(claim: Claim) -> Claim:
@@ -104,10 +106,12 @@ def _by_example(claim: Claim) -> Claim:
         or [key for key, verdict in found.items() if verdict != CONTRADICTED]
         or list(found)
     )
-    reasons = {key: "" if key in counted else "one example is enough" for key in found}
-    return Claim(
-        claim.name,
-        [
+    reasons = {
+        key: "" if key in counted else "the claim needs only its best example" for key in found
+    }
+    return replace(
+        claim,
+        comparisons=[
             replace(one, excused=reasons.get(key, "the paper's own table goes against it"))
             for key, example in examples.items()
             for one in example
@@ -144,7 +148,7 @@ def regularization_claims(results: Results, published: Published) -> list[Claim]
             "R6",
             "depth",
             [(("base", "resnet101"), ("base", "resnet18"))],
-            [(AUROC, HIGHER), (ACCURACY, LOWER)],
+            [(AUROC, HIGHER), (ACCURACY, replace(LOWER, words="no higher"))],
         ),
         claim(
             "R7",
@@ -152,13 +156,14 @@ def regularization_claims(results: Results, published: Published) -> list[Claim]
             singles,
             [(ONE_MEASURE[8], LOWER), (ONE_MEASURE[9], kept), (ONE_MEASURE[10], LOWER)],
         ),
-        # The paper's evidence: these two have a higher AUROC than Base, and larger weights.
         _by_example(
             claim(
                 "R8",
                 "regularizers",
-                _pairs(["mu", "cm"]),
+                singles,
                 [(AUROC, HIGHER), (ONE_MEASURE[11], HIGHER)],
+                # The best of many examples would too often be one by chance.
+                tuple(published.settings(11)) if results.at_paper_scale else (),
             )
         ),
         claim("R9", "regularizers", _pairs(["cm"], ["l2", "ls", "mu"]), [(AUROC, HIGHER)]),

@@ -176,10 +176,14 @@ class Results:
     def dataset_title(self, dataset: str) -> str:
         return self.settings["datasets"][dataset]["title"]
 
-    def absent_rows(self, studies: Iterable[str], rows: Iterable[str]) -> tuple[str, ...]:
-        """Those of a paper's benchmarks that the studies do not have."""
-        planned = {self.published_row(c.benchmark) for name in studies for c in self.of_study(name)}
-        return tuple(row for row in rows if row not in planned)
+    def absent_rows(self, cells: Iterable[Result], rows: Iterable[str]) -> tuple[str, ...]:
+        """Those of a paper's benchmarks that none of the cells is on."""
+        present = {self.published_row(cell.benchmark) for cell in cells}
+        return tuple(row for row in rows if row not in present)
+
+    @property
+    def at_paper_scale(self) -> bool:
+        return self.settings["scale"] == "paper"
 
     def series_title(self, variant: str, condition: str = "") -> str:
         return self.settings["titles"].get(variant, variant) + (

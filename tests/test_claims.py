@@ -281,7 +281,7 @@ def test_a_seed_that_did_not_finish_shows_in_the_tally(tmp_path):
         replace(cell, waits_for="it diverged") if (cell.variant, cell.seed) == ("l2", 2) else cell
         for cell in results.all
     ]
-    assert sections.claims(results)[0].tally == "8 supported, 2 without all seeds"
+    assert sections.claims(results)[0].tally == "8 supported; seeds are missing in 2"
 
 
 def by_variant(cell):

@@ -64,6 +64,7 @@ def test_the_page_is_one_file_with_every_table_and_figure(built):
     for target in re.findall(r'(?:href|src)="([^"]*)"', page):
         assert target.startswith("data:") or target.removeprefix("#") in anchors
     assert "Not run: add adam" in page
+    assert 'See <a href="#regularization-table-3">Table 3</a>,' in page
     for name in (
         "tables/regularization-table-2.csv",
         "tables/regularization-table-2.tex",

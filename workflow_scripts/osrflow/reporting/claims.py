@@ -36,10 +36,10 @@ class Claim:
     def tally(self) -> str:
         counts = Counter(one.verdict for one in self.counted)
         found = [f"{counts[verdict]} {verdict}" for verdict in _ORDER if counts[verdict]]
+        if short := sum(bool(one.unfinished and one.differences) for one in self.counted):
+            found[-1] += f"; seeds are missing in {short}"
         if uncounted := len(self.comparisons) - len(self.counted):
             found.append(f"{uncounted} not counted")
-        if short := sum(bool(one.unfinished and one.differences) for one in self.counted):
-            found.append(f"{short} without all seeds")
         if self.missing and self.comparisons:
             found.append(f"not run: {', '.join(self.missing)}")
         return ", ".join(found)

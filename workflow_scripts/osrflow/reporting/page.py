@@ -98,6 +98,12 @@ def write_report(results: Results, folder: Path) -> None:
         claims=claims,
         verdicts=Counter(claim.verdict for claim in claims),
         sections=parts,
+        labels={part.key: f"“{captions[part.key]['title']}”" for part in parts}
+        | {
+            item.name: captions[item.caption_key]["label"]
+            for part in parts
+            for item in part.exhibits
+        },
         pictures=within_limit(pictures),
         captions=captions,
     )

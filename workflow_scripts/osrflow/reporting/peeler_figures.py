@@ -109,7 +109,8 @@ def generated_sheet(results: Results) -> Exhibit:
             with np.load(cell.folder("features") / files.EPISODES) as stored:
                 sheets[title] = stored["samples"][:, :16]
     if not sheets:
-        return Exhibit(name, name, notes=["Not run: none of this report's rows has a generator."])
+        note = "Not run: add g_openmax, counterfactual or confidence to the study large_scale."
+        return Exhibit(name, name, notes=[note])
     heights = [len(rows) for rows in sheets.values()]
     figure = new_figure(8, sum(0.5 * height + 0.32 for height in heights))
     grid = figure.subplots(len(sheets), squeeze=False, height_ratios=heights)

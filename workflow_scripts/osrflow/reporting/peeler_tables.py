@@ -120,7 +120,7 @@ def comparison_table(results: Results, published: Published, number: int) -> Exh
         notes=why_not_run(study, cells or planned),
     )
     if not cells:
-        missing = [f"Not run: the study {study} has no such benchmark at this scale."]
+        missing = [f"Not run: add a benchmark with that many ways to the study {study}."]
         return replace(exhibit, notes=missing) if planned else exhibit
     conditions, rows = list(group(cells, lambda cell: cell.condition)), []
     for benchmark, members in by_benchmark(cells).items():

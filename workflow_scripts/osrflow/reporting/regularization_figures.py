@@ -61,9 +61,8 @@ def figures(results: Results) -> dict[int, Exhibit]:
             )
         else:
             notes = why_not_run("regularizers", members or cells)
-            notes = notes or [
-                "Not run: this figure needs a second benchmark in the study regularizers."
-            ]
+            if len(planned) == 1 and number == 4 and not members:
+                notes = ["Not run: this figure needs a second benchmark in the study regularizers."]
             exhibits[number] = Exhibit(name, name, subject=subject, notes=notes)
     return exhibits
 

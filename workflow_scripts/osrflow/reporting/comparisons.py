@@ -11,6 +11,7 @@ from osrflow.reporting.results import Measure, Result
 
 HIGHER, LOWER = Expectation("higher", low=0), Expectation("lower", high=0)
 ALIKE = Expectation("within ±1 point", -1, 1)
+AGAINST_THE_PAPER = "the paper's own table goes against it"
 
 
 def paired(
@@ -54,7 +55,7 @@ class Comparison:
     @property
     def not_counted(self) -> str:
         against = self.published is not None and not self.expected.holds_for(self.published)
-        return self.excused or ("the paper's own table goes against it" if against else "")
+        return self.excused or (AGAINST_THE_PAPER if against else "")
 
     @property
     def metric(self) -> str:
@@ -62,7 +63,7 @@ class Comparison:
 
     def under_another_score(self) -> "Comparison":
         """The paper has no such value, but what it never claimed need not survive a new score."""
-        excused = self.not_counted and "the paper's own table goes against it, by its own score"
+        excused = self.not_counted and f"{AGAINST_THE_PAPER}, by its own score"
         return replace(self, published=None, excused=excused)
 
     def explanation(self) -> str:

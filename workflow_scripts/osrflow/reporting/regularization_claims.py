@@ -7,7 +7,14 @@ from itertools import product
 from osrflow.metrics.verdicts import CONTRADICTED, SUPPORTED, Expectation, overall
 from osrflow.plan.catalogue import EVERY_MODELS_SCORES
 from osrflow.reporting.claims import Claim
-from osrflow.reporting.comparisons import ALIKE, HIGHER, LOWER, Comparison, paired
+from osrflow.reporting.comparisons import (
+    AGAINST_THE_PAPER,
+    ALIKE,
+    HIGHER,
+    LOWER,
+    Comparison,
+    paired,
+)
 from osrflow.reporting.published import Published
 from osrflow.reporting.regularization_tables import ONE_MEASURE, PUBLISHED_SERIES
 from osrflow.reporting.results import (
@@ -112,7 +119,7 @@ def _by_example(claim: Claim) -> Claim:
     return replace(
         claim,
         comparisons=[
-            replace(one, excused=reasons.get(key, "the paper's own table goes against it"))
+            replace(one, excused=reasons.get(key, AGAINST_THE_PAPER))
             for key, example in examples.items()
             for one in example
         ],

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from cifar_files import random_cifar, write_archive
-from osrflow.data.dataset import Part
+from osrflow.data.dataset import Dataset, Part
 from osrflow.data.layouts.mini_imagenet import TEST_CLASSES, VAL_CLASSES
 from osrflow.data.splits import by_class, open_set
 from osrflow.errors import UserError
@@ -33,6 +33,13 @@ def expected(images):
         (label, int(part), np.asarray(image.convert("RGB")).tobytes())
         for label, part, image in images
     )
+
+
+def test_a_stored_data_set_notes_the_channel_means_of_its_training_part(tmp_path):
+    sides = dict(zip((Part.TRAIN, Part.TEST), random_cifar(10).values(), strict=True))
+    Dataset.from_parts(list("abcdefghij"), sides).save(tmp_path)
+    means = sides[Part.TRAIN][0].mean(axis=(0, 1, 2)) / 255
+    assert Dataset.load(tmp_path).notes["channel_means"] == pytest.approx(means, abs=1e-12)
 
 
 def test_cifar_comes_from_class_folders_though_one_class_is_named_train(tmp_path):

@@ -11,6 +11,7 @@ from osrflow import files
 from osrflow.data.layouts.listing import Part as Part
 
 _ARRAYS = ("images", "labels", "parts", "groups", "keys")
+_BYTES_AT_ONCE = 2**24
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,23 @@ class Dataset:
             "sha256": content.hexdigest(),
             "classes": len(self.classes),
             "images": counts,
+            "channel_means": self._channel_means(),
         }
         # Written last, since it stands for the whole folder.
         files.write_json(
             folder / files.DATASET,
             {"classes": self.classes, "arrays": list(arrays), "notes": notes},
         )
+
+    def _channel_means(self) -> list[float]:
+        """Of the training part, in 0..1. Sums of integers do not depend on the images' order."""
+        rows = np.flatnonzero(self.parts == Part.TRAIN)
+        step = max(1, _BYTES_AT_ONCE // self.images[0].nbytes)
+        sums = np.zeros(3, np.int64)
+        for start in range(0, len(rows), step):
+            summed_image = self.images[rows[start : start + step]].sum(axis=0, dtype=np.uint32)
+            sums += summed_image.sum(axis=(0, 1), dtype=np.int64)
+        return (sums / (255 * max(1, len(rows)) * self.side**2)).tolist()
 
     @property
     def side(self) -> int:

@@ -23,7 +23,7 @@ MODEL = "model.safetensors"
 REPLACED_MODEL = "replaced-model.safetensors"
 PROGRESS = "progress.json"
 MEASURED = "measured.json"
-CHECKPOINTS = "checkpoint*.pt"
+CHECKPOINTS = ("checkpoint.pt", "checkpoint-older.pt")
 FAILURE = "diverged.txt"
 TRAINING_RECORD = "training.json"
 SAMPLES = "samples.npy"
@@ -63,15 +63,25 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError:
+        raise UserError(
+            f"{path} is damaged. Run the workflow that wrote it again, or restore it from a copy."
+        ) from None
+
+
+def read_json_or(path: Path, default: Any) -> Any:
+    """For a file that may be missing or damaged."""
+    try:
+        return read_json(path)
+    except (FileNotFoundError, UserError):
+        return default
 
 
 def read_progress(run: Path) -> Settings:
     """The step, steps and seconds of a run's last checkpoint, if it has one."""
-    try:
-        return read_json(run / PROGRESS)
-    except FileNotFoundError:
-        return {}
+    return read_json_or(run / PROGRESS, {})
 
 
 def check_format(version: int, path: Path) -> None:

@@ -19,6 +19,7 @@ NEUTRAL_MODULES = frozenset(
     for name in (
         "errors",
         "files",
+        "integrity",
         "layout",
         "locks",
         "parts",

@@ -31,8 +31,8 @@ def main(stage: Stage) -> None:
 
 
 def _remove_checkpoints(run: Path) -> None:
-    for path in (*run.glob(files.CHECKPOINTS), run / files.PROGRESS):
-        path.unlink(missing_ok=True)
+    for name in (*files.CHECKPOINTS, files.PROGRESS):
+        (run / name).unlink(missing_ok=True)
 
 
 def _remove_leftovers(run: Path) -> None:

@@ -4,7 +4,6 @@ import math
 import os
 import signal
 import time
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import Any
 import torch
 
 from osrflow import files
+from osrflow.integrity import matches_its_checksums
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _WARNING_SIGNAL = signal.SIGURG  # a cluster job is near its time limit
@@ -21,7 +21,7 @@ _WARNING_SIGNAL = signal.SIGURG  # a cluster job is near its time limit
 
 class Checkpoints:
     def __init__(self, run: Path, interval_seconds: float) -> None:
-        self.newest, self.older = run / "checkpoint.pt", run / "checkpoint-older.pt"
+        self.newest, self.older = (run / name for name in files.CHECKPOINTS)
         self.interval, self.saved_at = interval_seconds, time.monotonic()
         self.stop_signal: int | None = None
 
@@ -67,17 +67,8 @@ class Checkpoints:
 
     def load(self) -> dict[str, Any] | None:
         for path in filter(Path.exists, (self.newest, self.older)):
-            if _is_whole(path):
+            if matches_its_checksums(path):  # torch.load does not check them
                 return torch.load(path, map_location="cpu", weights_only=True)
             print(f"{path} is damaged, and is passed over.")
             path.unlink()
         return None
-
-
-def _is_whole(path: Path) -> bool:
-    """torch.load does not check the archive's checksums."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return archive.testzip() is None
-    except (zipfile.BadZipFile, EOFError, ValueError):
-        return False

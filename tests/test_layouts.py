@@ -5,10 +5,12 @@ import pickle
 import numpy as np
 import pytest
 from PIL import Image
+from torchvision.transforms.functional import center_crop, resize
 
 from cifar_files import random_cifar, write_archive
 from osrflow.data.dataset import Dataset, Part
 from osrflow.data.layouts.mini_imagenet import TEST_CLASSES, VAL_CLASSES
+from osrflow.data.pictures import decode
 from osrflow.data.splits import by_class, open_set
 from osrflow.errors import UserError
 from pictures import contents, encoded, picture, read, write_files, write_zip
@@ -97,8 +99,8 @@ def test_aircraft_has_its_families_and_no_banner(tmp_path, form):
                 else f"F-{number}"
             )
             name, image = f"00{part.value}{number:04d}", picture([part, number])
-            photograph = Image.new("RGB", (24, 44), "red")
-            photograph.paste(image)
+            photograph = Image.new("RGB", (36, 44), "red")
+            photograph.paste(image, (6, 0))
             folder = "data/images" if form in FORMS else f"{part.name.lower()}/{family}"
             members[f"{folder}/{name}.jpg"] = encoded(photograph, "BMP")
             lines += f"{name} {family}\n"
@@ -108,7 +110,15 @@ def test_aircraft_has_its_families_and_no_banner(tmp_path, form):
     dataset = read(
         "aircraft", stored(form, tmp_path, "fgvc-aircraft-2013b", members), classes=70, side=24
     )
-    assert contents(dataset) == expected(images)
+    assert contents(dataset) == expected(images) and dataset.notes["decoding"] == {"crop": True}
+
+
+@pytest.mark.parametrize("size", [(1024, 683), (301, 500), (224, 224), (100, 90)])
+def test_aircraft_is_resized_and_cropped_as_by_torchvision(size):
+    photograph = Image.new("RGB", (size[0], size[1] + 20), "red")
+    photograph.paste(image := picture(0, size))
+    ours = decode(encoded(photograph, "BMP"), 224, banner=20, crop=True)
+    assert np.abs(ours.astype(int) - center_crop(resize(image, 224), 224)).max() <= 1
 
 
 def mini_images(per_base_class=1):

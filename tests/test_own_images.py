@@ -98,7 +98,7 @@ def test_every_kind_of_file_gives_the_picture_that_a_viewer_shows(content, image
 def test_an_image_past_the_pixel_limit_is_refused_from_its_header():
     header = b"IHDR" + struct.pack(">IIBBBBB", 20_000, 20_000, 8, 2, 0, 0, 0)
     small = encoded(PHOTO)
-    with pytest.raises(Unreadable, match="20000 × 20000 is over the limit of 120 million pixels"):
+    with pytest.raises(Unreadable, match="over the limit of 120 million pixels"):
         decode(small[:12] + header + struct.pack(">I", zlib.crc32(header)) + small[33:], 24)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from osrflow import files
 from osrflow.data.layouts.listing import Part as Part
+from osrflow.errors import UserError
 
 _ARRAYS = ("images", "labels", "parts", "groups", "keys")
 _BYTES_AT_ONCE = 2**24
@@ -37,8 +38,13 @@ class Dataset:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        stored = files.read_json(folder / files.DATASET)
-        arrays = {name: np.load(folder / f"{name}.npy", mmap_mode="r") for name in stored["arrays"]}
+        try:
+            stored = files.read_json(folder / files.DATASET)
+            arrays = {name: np.load(folder / f"{name}.npy", "r") for name in stored["arrays"]}
+        except (OSError, ValueError, EOFError):
+            raise UserError(
+                f"The prepared data in {folder} is damaged. Delete that folder, and run again."
+            ) from None
         return cls(stored["classes"], notes=stored["notes"], **arrays)
 
     def save(self, folder: Path) -> None:

@@ -4,14 +4,17 @@ import json
 import multiprocessing
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from osrflow.data.pictures import Unreadable, decode, read_limited
+from osrflow.data.bit_depth import Span, common_levels
+from osrflow.data.layouts.listing import Entry
+from osrflow.data.pictures import Unreadable, decode, span
 from osrflow.data.tree import Tree
 from osrflow.errors import UserError
 from osrflow.files import Settings
@@ -20,65 +23,104 @@ _CHUNK_IMAGES, _CHUNK_BYTES = 32, 2**23
 _FEWEST_FOR_PROCESSES = 500
 
 Chunk = list[tuple[int, bytes]]
-Problems = dict[int, str]
+# By row, the images that were not written: why one cannot be read, or the values that it uses.
+Unwritten = dict[int, str | Span]
 
 
-def _write_chunk(chunk: Chunk, target: Path, offset: int, side: int, banner: int) -> Problems:
-    problems = {}
-    with target.open("r+b") as file:
-        for row, content in chunk:
-            try:
-                pixels = decode(content, side, banner)
-            except Unreadable as error:
-                problems[row] = str(error)
-            else:
-                os.pwrite(file.fileno(), pixels.tobytes(), offset + row * pixels.nbytes)
-    return problems
+@dataclass(frozen=True)
+class _Writer:
+    target: Path
+    offset: int
+    side: int
+    options: Settings  # of `decode`
+    measures: bool  # an image of more than 8 bits is only measured, since its range is not known
+
+    def __call__(self, chunk: Chunk) -> Unwritten:
+        unwritten: Unwritten = {}
+        with self.target.open("r+b") as file:
+            for row, content in chunk:
+                try:
+                    if self.measures and (used := span(content)):
+                        unwritten[row] = used
+                    else:
+                        pixels = decode(content, self.side, **self.options).tobytes()
+                        os.pwrite(file.fileno(), pixels, self.offset + row * len(pixels))
+                except Unreadable as error:
+                    unwritten[row] = str(error)
+        return unwritten
 
 
-def _chunks(tree: Tree, names: list[str], problems: Problems) -> Iterator[Chunk]:
+def _chunks(tree: Tree, names: dict[int, str], unwritten: Unwritten) -> Iterator[Chunk]:
     chunk: Chunk = []
-    for row in tqdm(
-        tree.reading_order(names), total=len(names), unit=" images", mininterval=5, delay=5
-    ):
+    rows = list(names)
+    order = tree.reading_order(list(names.values()))
+    for place in tqdm(order, total=len(rows), unit=" images", mininterval=5, delay=5):
+        row = rows[place]
         try:
-            with tree.open(names[row]) as file:
-                chunk.append((row, read_limited(file)))
-        except (OSError, Unreadable) as error:
-            problems[row] = getattr(error, "strerror", None) or str(error)
+            chunk.append((row, tree.read(names[row])))
+        except OSError as error:
+            unwritten[row] = error.strerror or str(error)
         if len(chunk) == _CHUNK_IMAGES or sum(len(content) for _, content in chunk) > _CHUNK_BYTES:
             yield chunk
             chunk = []
     yield chunk
 
 
+def _write_all(
+    tree: Tree, names: dict[int, str], write: Callable[[Chunk], Unwritten], cores: int
+) -> Unwritten:
+    unwritten: Unwritten = {}
+    pending: deque[Future[Unwritten]] = deque()
+    many = cores > 1 and len(names) >= _FEWEST_FOR_PROCESSES
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(cores, spawn) if many else ThreadPoolExecutor(cores) as pool:
+        for chunk in _chunks(tree, names, unwritten):
+            pending.append(pool.submit(write, chunk))
+            if len(pending) > 2 * cores:
+                unwritten |= pending.popleft().result()
+        for future in pending:
+            unwritten |= future.result()
+    return unwritten
+
+
 def decode_all(
     tree: Tree,
-    names: list[str],
+    entries: list[Entry],
     settings: Settings,
     side: int,
     target: Path,
     cores: int,
-    banner: int,
-) -> np.memmap:
-    """Write the images as the .npy file `target`, in the order of `names`."""
-    images = np.lib.format.open_memmap(target, "w+", np.uint8, (len(names), side, side, 3))
-    problems: Problems = {}
-    pending: deque[Future[Problems]] = deque()
-    many = cores > 1 and len(names) >= _FEWEST_FOR_PROCESSES
-    spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(cores, spawn) if many else ThreadPoolExecutor(cores) as pool:
-        for chunk in _chunks(tree, names, problems):
-            pending.append(pool.submit(_write_chunk, chunk, target, images.offset, side, banner))
-            if len(pending) > 2 * cores:
-                problems |= pending.popleft().result()
-        for future in pending:
-            problems |= future.result()
-    if problems:
-        raise UserError(
-            _describe({names[row]: why for row, why in problems.items()}, tree, settings)
-        )
-    return images
+    options: Settings,
+) -> tuple[np.memmap, Settings]:
+    """Write the images as the .npy file `target`, in the order of `entries`.
+
+    `options` are those of `decode`. Unless they have `levels`, the training images of more than
+    8 bits set them. Returns the images, and the options that were used.
+    """
+    images = np.lib.format.open_memmap(target, "w+", np.uint8, (len(entries), side, side, 3))
+    names = {row: entry.name for row, entry in enumerate(entries)}
+    measures = settings["reader"] == "images" and "levels" not in options
+    write = _Writer(target, images.offset, side, options, measures)
+    unwritten = _write_all(tree, names, write, cores)
+    if spans := {row: used for row, used in unwritten.items() if isinstance(used, Span)}:
+        training = [used for row, used in spans.items() if entries[row].trains]
+        options = options | {"levels": common_levels(training or list(spans.values()))}
+        write = replace(write, options=options, measures=False)
+        unwritten |= _write_all(tree, {row: names[row] for row in spans}, write, cores)
+        if not options["levels"]:
+            unwritten |= _almost_black(spans)
+    if problems := {names[row]: why for row, why in unwritten.items() if isinstance(why, str)}:
+        raise UserError(_describe(problems, tree, settings))
+    return images, options
+
+
+def _almost_black(spans: dict[int, Span]) -> Unwritten:
+    """As when one camera writes 12 bits and another 16: no one range shows both."""
+    return {
+        row: "it would be almost black beside the images that use all their bits; rescale it"
+        for row, used in spans.items()
+        if used.low < used.high < used.white / 16
+    }
 
 
 def _describe(problems: dict[str, str], tree: Tree, settings: Settings) -> str:

@@ -1,13 +1,18 @@
 """Turns an image file into the square of RGB bytes that a network sees."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageFile
+
+from osrflow.data import bit_depth
+from osrflow.data.bit_depth import Levels, Span
 
 MOST_PIXELS = 120_000_000
-MOST_BYTES = 500_000_000
+_TOO_MANY_PIXELS = f"over the limit of {MOST_PIXELS // 10**6} million pixels"
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "JPEG2000", "AVIF")
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -19,43 +24,54 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 
-Image.MAX_IMAGE_PIXELS = None  # MOST_PIXELS applies, with a message of ours
-
 
 class Unreadable(Exception):
     """The message says why, in a few words."""
 
 
 def read_limited(file: IO[bytes]) -> bytes:
-    chunks: list[bytes] = []
-    while chunk := file.read(2**20):
-        if len(chunks) * 2**20 > MOST_BYTES:
-            raise Unreadable(f"larger than {MOST_BYTES // 10**6} MB")
-        chunks.append(chunk)
-    return b"".join(chunks)
+    return file.read(500_000_000)
 
 
-def _as_rgb(image: Image.Image) -> Image.Image:
-    # Pillow would clip these at 255 in place of scaling them.
-    if image.mode.startswith(("I", "F")):
-        levels = np.asarray(image)
-        white = 1 if image.mode == "F" else 65535
-        if not (levels.min() >= 0 and levels.max() <= white):
-            raise Unreadable(f"its values are not between 0 and {white}")
-        if white > 1 and 0 < levels.max() < 2**12:
-            raise Unreadable(
-                f"it would be almost black, with no value above {levels.max()} of {white}; "
-                f"rescale it"
-            )
-        image = Image.fromarray(np.rint(levels * np.float32(255 / white)).astype(np.uint8))
+def _in_nominal_range(image: Image.Image) -> Image.Image:
+    """Pillow would clip the values at 255 in place of scaling them."""
+    values, white = np.asarray(image), bit_depth.nominal_white(image)
+    if not (values.min() >= 0 and values.max() <= white):
+        raise Unreadable(f"its values are not between 0 and {white}")
+    if white > 1 and 0 < values.max() < 2**12:
+        raise Unreadable(
+            f"it would be almost black, with no value above {values.max()} of {white}; rescale it"
+        )
+    return bit_depth.to_bytes(values, (0, white))
+
+
+def _as_rgb(image: Image.Image, levels: Levels | None) -> Image.Image:
+    if bit_depth.is_deep_grey(image):
+        image = (
+            bit_depth.to_bytes(np.asarray(image), levels) if levels else _in_nominal_range(image)
+        )
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
 
 
-def to_square(image: Image.Image, side: int) -> np.ndarray:
-    """The whole picture is squeezed into the square, since the object may be anywhere in it."""
-    return np.asarray(_as_rgb(image).resize((side, side), Image.Resampling.BILINEAR))
+def _central_square(image: Image.Image, side: int) -> tuple[float, float, float, float]:
+    """What is left after resizing the shorter edge to `side` and cropping the centre."""
+    ends = []
+    for length in image.size:
+        resized = side * length // min(image.size)
+        start = round((resized - side) / 2)
+        ends.append((start * length / resized, (start + side) * length / resized))
+    (left, right), (top, bottom) = ends
+    return left, top, right, bottom
+
+
+def to_square(
+    image: Image.Image, side: int, levels: Levels | None = None, crop: bool = False
+) -> np.ndarray:
+    """Without `crop` the whole picture is squeezed, since the object may be anywhere in it."""
+    box = _central_square(image, side) if crop else None
+    return np.asarray(_as_rgb(image, levels).resize((side, side), Image.Resampling.BILINEAR, box))
 
 
 def _formats(content: bytes) -> tuple[str, ...]:
@@ -68,25 +84,57 @@ def _formats(content: bytes) -> tuple[str, ...]:
     return (*_FORMATS, "HEIF")
 
 
-def decode(content: bytes, side: int, banner: int = 0) -> np.ndarray:
-    """`banner` is a number of rows to cut from the bottom."""
+@contextmanager
+def _opened(content: bytes) -> Iterator[ImageFile.ImageFile]:
     try:
         with Image.open(io.BytesIO(content), formats=_formats(content)) as image:
             if image.width * image.height > MOST_PIXELS:
-                raise Unreadable(
-                    f"{image.width} × {image.height} is over the limit of "
-                    f"{MOST_PIXELS // 10**6} million pixels"
-                )
-            if not banner:
-                image.draft(None, (4 * side, 4 * side))  # a large JPEG decodes at a smaller size
-            image.load()  # which turns a TIFF by itself
-            # Not ImageOps.exif_transpose, which fails on an odd value in any other tag.
-            turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-            upright = image.copy() if turn is None else image.transpose(turn)
-        if banner:
-            upright = upright.crop((0, 0, upright.width, upright.height - banner))
-        return to_square(upright, side)
+                raise Unreadable(_TOO_MANY_PIXELS)
+            yield image
+    except Image.DecompressionBombError:
+        raise Unreadable(_TOO_MANY_PIXELS) from None
     except Image.UnidentifiedImageError:
         raise Unreadable("not an image in a known format" if content else "empty") from None
     except Exception as error:  # a damaged file can make a decoder raise anything
         raise Unreadable(str(error).partition("\n")[0]) from None
+
+
+def _colour_values(image: Image.Image, content: bytes) -> np.ndarray:
+    with _opened(content) as unloaded:
+        return bit_depth.colour_values(image, unloaded)
+
+
+def span(content: bytes) -> Span | None:
+    """The values that an image uses, if it has more than 8 bits a channel."""
+    with _opened(content) as image:
+        if bit_depth.is_deep_grey(image):
+            return bit_depth.span_of(np.asarray(image), bit_depth.nominal_white(image))
+        if bit_depth.is_deep_colour(image):
+            return bit_depth.span_of(_colour_values(image, content), bit_depth.nominal_white(image))
+    return None
+
+
+def decode(
+    content: bytes, side: int, banner: int = 0, levels: Levels | None = None, crop: bool = False
+) -> np.ndarray:
+    """`banner` is a number of rows to cut from the bottom.
+
+    `levels` are black and white in an image of more than 8 bits; by default its format's own.
+    """
+    with _opened(content) as stored:
+        if not banner:
+            stored.draft(None, (4 * side, 4 * side))  # a large JPEG decodes at a smaller size
+        deep_colour = bit_depth.is_deep_colour(stored)
+        stored.load()  # which turns a TIFF by itself
+        image: Image.Image = stored
+        if levels and deep_colour:
+            image = bit_depth.to_bytes(_colour_values(stored, content), levels)
+            if stored.mode == "RGBA":
+                image.putalpha(stored.getchannel("A"))
+        # Not ImageOps.exif_transpose, which fails on an odd value in any other tag.
+        turn = _TURNS.get(stored.getexif().get(ExifTags.Base.Orientation, 1))
+        if turn is not None:
+            image = image.transpose(turn)
+        if banner:
+            image = image.crop((0, 0, image.width, image.height - banner))
+        return to_square(image, side, levels, crop)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class Source:
     path: Path
     scratch: Path  # a file that a reader may fill with the images
     cores: int = 1
+    known: Dataset | None = None  # if this is a set of unknown images: the set that it goes with
 
     def require(self, sha256: str, settings: Settings) -> None:
         if sha256 != settings.get("sha256", sha256):
@@ -35,15 +37,19 @@ class Source:
             yield tree, listing
 
     def decode(
-        self, tree: Tree, listing: Listing, settings: Settings, side: int, banner: int = 0
+        self, tree: Tree, listing: Listing, settings: Settings, side: int, **options: Any
     ) -> Dataset:
+        """`options` are those of `pictures.decode`. A model keeps the ones that new images need."""
         entries = listing.entries
-        names = [entry.name for entry in entries]
+        images, options = decode_all(
+            tree, entries, settings, side, self.scratch, self.cores, options
+        )
+        decoding = {key: options[key] for key in ("levels", "crop") if options.get(key)}
         positions = {label: position for position, label in enumerate(listing.classes)}
         return Dataset(
             listing.classes,
-            decode_all(tree, names, settings, side, self.scratch, self.cores, banner),
+            images,
             np.fromiter((positions[entry.label] for entry in entries), np.int64),
             np.fromiter((entry.part for entry in entries), np.int64),
-            notes={"version": listing.version},
+            notes={"version": listing.version, "decoding": decoding},
         )

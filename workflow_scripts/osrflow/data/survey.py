@@ -9,6 +9,7 @@ from pathlib import Path
 
 from osrflow import parts
 from osrflow.data.layouts.listing import Listing
+from osrflow.data.limits import open_regular, require_small
 from osrflow.data.tree import Tree, base_name, open_tree
 from osrflow.data.video_manifest import read_manifest
 from osrflow.errors import UserError
@@ -42,8 +43,8 @@ _USUAL_NAMES = {
 
 
 def checksum(path: Path, algorithm: str = "sha256") -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, algorithm).hexdigest()
+    with open_regular(path) as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()  # type: ignore[call-overload]
 
 
 def hash_member(tree: Tree, name: str, algorithm: str) -> bytes:
@@ -53,6 +54,14 @@ def hash_member(tree: Tree, name: str, algorithm: str) -> bytes:
             return hashlib.file_digest(file, algorithm).digest()  # type: ignore[call-overload]
     except OSError:
         return b""
+
+
+def _hash_image(tree: Tree, name: str, hasher: Hasher) -> bytes:
+    try:
+        require_small(tree.size(name), name)
+    except OSError:
+        return b""
+    return hasher(tree, name, "sha256")[:12]
 
 
 def sha256_of(lines: Iterable[str]) -> str:
@@ -101,7 +110,7 @@ def _identify(tree: Tree, listing: Listing, reader: str, hasher: Hasher) -> str:
         )
     entries, hashes = listing.entries, [b""] * len(listing.entries)
     for row in tree.reading_order([entry.name for entry in entries]):
-        hashes[row] = hasher(tree, entries[row].name, "sha256")[:12]
+        hashes[row] = _hash_image(tree, entries[row].name, hasher)
     order = list(range(len(entries)))
     if reader == "images":  # by content, so that renaming a file changes nothing
         for key in (

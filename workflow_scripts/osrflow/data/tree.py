@@ -8,12 +8,17 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
+from osrflow.data.limits import open_regular, require_small
 from osrflow.errors import UserError
 
 _JUNK = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "icon\r"}
+_DOWNLOAD_MARK = "zone.identifier"  # Windows' stream, which WSL shows as a file beside each image
+_SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError)
 
 
@@ -23,7 +28,7 @@ def composed(text: str) -> str:
 
 
 def is_junk(name: str) -> bool:
-    return name.startswith(".") or name.lower() in _JUNK
+    return name.startswith(".") or name.lower() in _JUNK or name.lower().endswith(_DOWNLOAD_MARK)
 
 
 def base_name(name: str) -> str:
@@ -35,6 +40,9 @@ class Tree(ABC):
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        # Both are complete once `names` has been gone through.
+        self.folders: set[str] = set()
+        self.hidden: set[str] = set()
 
     @abstractmethod
     def names(self) -> Iterator[str]: ...
@@ -42,11 +50,22 @@ class Tree(ABC):
     @abstractmethod
     def open(self, name: str) -> IO[bytes]: ...
 
+    @abstractmethod
+    def size(self, name: str) -> int: ...
+
+    @abstractmethod
+    def is_file(self, name: str) -> bool: ...
+
+    def open_limited(self, name: str) -> IO[bytes]:
+        """For an image or a manifest."""
+        require_small(self.size(name), name)
+        return self.open(name)
+
     def reading_order(self, names: list[str]) -> Iterable[int]:
         return range(len(names))
 
     def read(self, name: str) -> bytes:
-        with self.open(name) as file:
+        with self.open_limited(name) as file:
             return file.read()
 
     def find(self, file_name: str) -> str | None:
@@ -63,34 +82,64 @@ class Folder(Tree):
         if (real := os.path.realpath(folder)) in above:
             return  # a link back to a folder that holds it
         with os.scandir(folder) as entries:
-            found = [(entry.name, entry.is_dir()) for entry in entries if not is_junk(entry.name)]
+            found = [(entry.name, entry.is_dir()) for entry in entries]
         for name, is_folder in found:
-            if is_folder:
+            if is_junk(name):
+                self.hidden.add(prefix + name)
+            elif is_folder:
+                self.folders.add(prefix + name)
                 yield from self._below(f"{folder}/{name}", f"{prefix}{name}/", above | {real})
             else:
                 yield prefix + name
 
     def open(self, name: str) -> IO[bytes]:
-        return (self.path / name).open("rb")
+        return open_regular(self.path / name)
+
+    def size(self, name: str) -> int:
+        return (self.path / name).stat().st_size
+
+    def is_file(self, name: str) -> bool:
+        return os.path.isfile(os.path.join(self.path, name))  # noqa: PTH113, PTH118
+
+
+class Member(NamedTuple):
+    handle: Any  # what the archive's opener takes
+    size: int
+    is_folder: bool
 
 
 class Archive(Tree):
-    def __init__(self, path: Path, members: dict[str, Any], opener: Any) -> None:
+    def __init__(self, path: Path, members: dict[str, Member], opener: Any) -> None:
         super().__init__(path)
         self._members, self._opener = {}, opener
         for written, member in members.items():
             pieces = [piece for piece in written.replace("\\", "/").split("/") if piece.strip(".")]
-            if pieces and not any(map(is_junk, pieces)):
+            visible = list(takewhile(lambda piece: not is_junk(piece), pieces))
+            if len(visible) < len(pieces):
+                self.hidden.add("/".join(pieces[: len(visible) + 1]))
+            elif pieces and member.is_folder:
+                self.folders.add("/".join(pieces))
+            elif pieces:
                 self._members["/".join(pieces)] = member
+            self.folders.update("/".join(visible[:depth]) for depth in range(1, len(visible)))
 
     def names(self) -> Iterator[str]:
         return iter(self._members)
 
-    def open(self, name: str) -> IO[bytes]:
+    def _member(self, name: str) -> Member:
         if name not in self._members:
             raise FileNotFoundError(f"{self.path} holds no {name}")
+        return self._members[name]
+
+    def size(self, name: str) -> int:
+        return self._member(name).size
+
+    def is_file(self, name: str) -> bool:
+        return name in self._members
+
+    def open(self, name: str) -> IO[bytes]:
         try:
-            return self._opener(self._members[name])
+            return self._opener(self._member(name).handle)
         except (KeyError, RuntimeError) as error:  # a link to outside the tar, or a password
             raise OSError(error.args[0]) from None
 
@@ -116,16 +165,23 @@ def open_tree(path: Path) -> Iterator[Tree]:
     try:
         if path.is_dir():
             yield Folder(path)
+        elif not path.is_file():
+            raise UserError(f"{path} is neither a folder nor a regular file.")
+        elif path.suffix.lower() in _SPREADSHEETS:
+            raise UserError(f"{path} is a spreadsheet. Save it as CSV UTF-8, and give that file.")
+        elif path.suffix.lower() in (*MANIFEST_SUFFIXES, ".pickle", ".pkl"):
+            yield Folder(path.parent)
         elif tarfile.is_tarfile(path):
             with tarfile.open(path) as tar:
-                members = {m.name: m for m in tar if m.isfile() or m.islnk() or m.issym()}
+                members = {m.name: Member(m, m.size, m.isdir()) for m in tar if not m.isdev()}
                 yield Archive(path, members, tar.extractfile)
         elif zipfile.is_zipfile(path):
             with _open_zip(path) as archive:
-                entries = {info.filename: info for info in archive.infolist() if not info.is_dir()}
-                yield Archive(path, entries, archive.open)
-        elif path.suffix.lower() in (".csv", ".tsv", ".txt", ".pickle", ".pkl"):
-            yield Folder(path.parent)
+                members = {
+                    info.filename: Member(info, info.file_size, info.is_dir())
+                    for info in archive.infolist()
+                }
+                yield Archive(path, members, archive.open)
         else:
             raise UserError(f"{path} is not a folder, a whole zip or tar, or a CSV or TSV.")
     except _DAMAGE as error:

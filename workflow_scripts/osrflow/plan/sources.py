@@ -20,8 +20,16 @@ def _state(path: Path | str) -> str:
 class _Notes:
     def __init__(self, source: Path, cache: Path) -> None:
         self.path = cache / "checksums" / f"{digest(str(source.resolve()))}.json"
-        self.earlier = files.read_json(self.path) if self.path.exists() else {}
+        self.earlier = self._stored()
         self.current: Settings = {}
+
+    def _stored(self) -> Settings:
+        """Nothing, if the file is missing or damaged: all of it can be computed again."""
+        try:
+            stored = files.read_json(self.path)
+            return stored["notes"] if stored["digest"] == digest(stored["notes"]) else {}
+        except (OSError, ValueError, LookupError, TypeError):
+            return {}
 
     def of_file(self, path: Path) -> str:
         key = f"{_state(path)} {path}"
@@ -40,7 +48,7 @@ class _Notes:
 
     def save(self) -> None:
         if self.current != self.earlier:
-            files.write_json(self.path, self.current)
+            files.write_json(self.path, {"notes": self.current, "digest": digest(self.current)})
 
 
 def _describe(source: Path, settings: Settings, notes: _Notes) -> Settings:

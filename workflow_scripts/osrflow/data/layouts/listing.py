@@ -40,6 +40,10 @@ class Entry(NamedTuple):
     part: Part
     group: str = ""
 
+    @property
+    def trains(self) -> bool:
+        return self.part == Part.TRAIN and self.label != UNKNOWN
+
 
 @dataclass
 class Listing:

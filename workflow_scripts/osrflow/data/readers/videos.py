@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from osrflow.data.dataset import Dataset, Part
+from osrflow.data.limits import open_regular, read_limited
 from osrflow.data.pictures import Unreadable, decode, to_square
 from osrflow.data.source import Source
 from osrflow.data.survey import videos_sha256
@@ -19,7 +20,7 @@ from osrflow.files import Settings
 def video_frames(path: Path) -> Iterator[Image.Image]:
     try:
         # A file object, since FFmpeg would read a name such as "a:b.mp4" as an address.
-        with path.open("rb") as file, av.open(file, "r") as container:
+        with open_regular(path) as file, av.open(file, "r") as container:
             yield from (frame.to_image() for frame in container.decode(video=0))
     except (OSError, IndexError, av.FFmpegError) as error:
         raise UserError(f"{path} cannot be read: {error}") from error
@@ -31,7 +32,7 @@ def _frames(video: Video, side: int) -> Iterator[np.ndarray]:
         return
     for path in video.files:
         try:
-            yield decode(path.read_bytes(), side)
+            yield decode(read_limited(path), side)
         except (OSError, Unreadable) as error:
             raise UserError(f"{path} cannot be read: {error}") from error
 
@@ -53,4 +54,5 @@ def read(source: Source, settings: Settings) -> Dataset:
         labels += [label] * len(frames)
         parts.append(np.where(shown, Part.TRAIN, Part.NO_OBJECT))
     names = [f"{video.category}/{video.name}" for video in videos]
-    return Dataset(names, np.stack(images), np.array(labels), np.concatenate(parts))
+    notes = {"categories": sorted({video.category for video in videos})}
+    return Dataset(names, np.stack(images), np.array(labels), np.concatenate(parts), notes=notes)

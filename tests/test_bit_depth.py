@@ -1,0 +1,100 @@
+"""Images of more than 8 bits a channel get one range for the whole set."""
+
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from osrflow.data.pictures import decode
+from osrflow.errors import UserError
+from pictures import encoded, picture, read, write_files
+
+PHOTOS = [np.asarray(picture(seed)).astype(np.uint16) for seed in range(8)]
+
+
+def png_16(values):
+    """Pillow writes no 16-bit colour."""
+    height, width, bands = values.shape
+    chunks = {
+        b"IHDR": struct.pack(">IIBBBBB", width, height, 16, {2: 4, 3: 2, 4: 6}[bands], 0, 0, 0),
+        b"IDAT": zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)),
+        b"IEND": b"",
+    }
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        for kind, data in chunks.items()
+    )
+
+
+def tiff_48(values, order, compressed):
+    data = values.astype(f"{order}u2").tobytes()
+    data = zlib.compress(data) if compressed else data
+    height, width, _ = values.shape
+    tags = {256: width, 257: height, 258: 16, 259: 8 if compressed else 1, 262: 2, 273: 8}
+    tags |= {277: 3, 278: height, 279: len(data)}
+    head = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HI", 42, 8 + len(data))
+    fields = b"".join(struct.pack(f"{order}HHII", tag, 4, 1, value) for tag, value in tags.items())
+    return head + data + struct.pack(f"{order}H", len(tags)) + fields + bytes(4)
+
+
+def opaque(values):
+    return np.dstack([values, np.full(values.shape[:2], 65535)])
+
+
+def grey_tiff(values):
+    return encoded(Image.fromarray(values[..., 0]), "TIFF")
+
+
+def read_set(tmp_path, contents, more=()):
+    members = {f"train/{n}/image.png": content for n, content in enumerate(contents)}
+    return read(
+        "images", write_files(tmp_path / "p", members | dict(more)), side=24, copies="exact"
+    )
+
+
+CAMERAS = {
+    "12 bits of colour": (lambda values: png_16(values * 16), 3),
+    "8 bits of colour, opaque": (lambda values: png_16(opaque(values)), 3),
+    "grey, opaque": (lambda values: png_16(opaque(values[..., :1] * 4)), 1),
+    "colour TIFF": (lambda values: tiff_48(values * 4, "<", False), 3),
+    "compressed colour TIFF": (lambda values: tiff_48(values * 4, ">", True), 3),
+    "thermal": (lambda values: grey_tiff(7400 + 2 * values), 1),
+    "signed": (lambda values: grey_tiff(values.astype(np.int32) * 8 - 1000), 1),
+    "degrees": (lambda values: grey_tiff(values.astype(np.float32) / 10 - 5), 1),
+}
+
+
+@pytest.mark.parametrize("camera", CAMERAS)
+def test_a_cameras_narrow_range_gives_the_picture_and_is_kept_for_new_images(tmp_path, camera):
+    write, bands = CAMERAS[camera]
+    dataset = read_set(tmp_path, map(write, PHOTOS))
+    assert np.abs(dataset.images.astype(int) - np.stack(PHOTOS)[..., :bands]).mean() < 4
+    new = decode(write(PHOTOS[3]), 24, **dataset.notes["decoding"])
+    np.testing.assert_array_equal(new, dataset.images[3])
+
+
+def test_hot_pixels_a_white_frame_and_test_images_do_not_set_the_range(tmp_path):
+    frames = [7400 + photo // 2 + 40 * number for number, photo in enumerate(PHOTOS)]
+    for frame in frames:
+        frame[0, 0], frame[5, 5] = 65535, 0
+    frames.append(np.full_like(frames[0], 65535))
+    tested = {f"test/{n}/hot.tif": grey_tiff(PHOTOS[n] + 30_000) for n in range(3)}
+    dataset = read_set(tmp_path, map(grey_tiff, frames), tested)
+    black, white = dataset.notes["decoding"]["levels"]
+    assert 7400 <= black < 7470 and 7750 < white < 7810
+    assert (np.diff(dataset.images[dataset.parts == 0].mean(axis=(1, 2, 3))) > 0).all()
+
+
+def test_images_that_fill_their_16_bits_keep_that_range(tmp_path):
+    dataset = read_set(tmp_path, (png_16(photo * 257) for photo in PHOTOS))
+    np.testing.assert_array_equal(dataset.images, PHOTOS)
+    assert dataset.notes["decoding"] == {}
+
+
+def test_12_bits_among_16_are_refused(tmp_path):
+    with pytest.raises(
+        UserError, match=r"1 of the images .*\n.*/7/image.png: it would be almost black"
+    ):
+        read_set(tmp_path, [*(png_16(photo * 257) for photo in PHOTOS[:7]), png_16(PHOTOS[7] * 16)])

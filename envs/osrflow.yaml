@@ -14,10 +14,11 @@ dependencies:
       - numpy==2.4.6
       - pillow==13.0.0
       - pillow-heif==1.9.0
-      - pooch==1.9.0
+      - requests==2.34.2
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
       - torch==2.14.1
       - torchvision==0.29.1
       - tqdm==4.70.2
+      - urllib3==2.8.1

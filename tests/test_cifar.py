@@ -1,17 +1,13 @@
-import functools
-import hashlib
-import http.server
 import io
 import os
 import pickle
-import threading
 
 import numpy as np
 import pytest
 
 from cifar_files import cifar_members, random_cifar, write_archive, write_folder
+from hosts import Host, serving
 from osrflow.data.dataset import Part
-from osrflow.data.download import download
 from osrflow.data.pickles import load_plain
 from osrflow.data.survey import checksum
 from osrflow.errors import UserError
@@ -20,16 +16,9 @@ from project import Project, jobs_in, load_config, planned_jobs
 
 
 @pytest.fixture
-def server(tmp_path, monkeypatch):
-    """The folder that is served, and its address."""
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr("osrflow.data.download.PAUSES", (0, 0, 0))
-    (served := tmp_path / "served").mkdir()
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=served)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as running:
-        threading.Thread(target=running.serve_forever, daemon=True).start()
-        yield served, f"http://127.0.0.1:{running.server_port}"
-        running.shutdown()
+def host():
+    with serving(Host(b"")) as served:
+        yield served
 
 
 @pytest.mark.parametrize("classes", [10, 100])
@@ -102,56 +91,9 @@ def test_runs_follow_the_content_of_local_data_and_not_its_place_or_time(tmp_pat
     assert not runs(folder) & before
 
 
-def test_a_download_falls_back_to_the_address_with_the_right_bytes(tmp_path, server):
-    served, address = server
-    (served / "wrong").write_bytes(b"an error page")
-    (served / "right").write_bytes(b"the data")
-    urls = [f"{address}/{name}" for name in ("missing", "wrong", "right")]
-    download(urls, checksum(served / "right"), tmp_path / "data/file", "key")
-    assert [path.read_bytes() for path in (tmp_path / "data").iterdir()] == [b"the data"]
-
-
-def test_a_failed_download_names_the_key_and_leaves_no_file(tmp_path, server):
-    served, address = server
-    (served / "wrong").write_bytes(b"an error page")
-    with pytest.raises(UserError, match=r"wrong checksum.*datasets\.cifar10\.path"):
-        download([f"{address}/wrong"], "0" * 64, tmp_path / "data/file", "datasets.cifar10.path")
-    assert list((tmp_path / "data").iterdir()) == []
-
-
-def test_a_download_that_breaks_off_is_tried_again_and_is_readable_by_others(
-    tmp_path, server, monkeypatch
-):
-    served, address = server
-    (served / "right").write_bytes(b"the data")
-    sent = iter([b"the", b"the data"])
-    monkeypatch.setattr(
-        http.server.SimpleHTTPRequestHandler,
-        "copyfile",
-        lambda self, source, out: out.write(next(sent)),
-    )
-    download(
-        [f"{address}/right"],
-        hashlib.md5(b"the data").hexdigest(),
-        target := tmp_path / "data/file",
-        "key",
-    )
-    assert [path.read_bytes() for path in target.parent.iterdir()] == [b"the data"]
-    assert target.stat().st_mode == (served / "right").stat().st_mode
-
-
-def test_a_users_file_under_the_downloads_name_is_never_replaced(tmp_path, server):
-    served, address = server
-    (served / "right").write_bytes(b"the data")
-    (own := tmp_path / "file").write_bytes(b"my copy")
-    with pytest.raises(UserError, match="official checksum"):
-        download([f"{address}/right"], checksum(served / "right"), own, "key")
-    assert own.read_bytes() == b"my copy"
-
-
-def test_the_workflow_takes_downloaded_and_local_cifar_to_a_report(tmp_path, server):
-    served, address = server
-    archive = write_archive(served / "cifar.tar.gz", cifar_members(random_cifar(10)))
+def test_the_workflow_takes_downloaded_and_local_cifar_to_a_report(tmp_path, host):
+    archive = write_archive(tmp_path / "cifar.tar.gz", cifar_members(random_cifar(10)))
+    host.content = archive.read_bytes()
     other = write_folder(
         tmp_path / "my data's $folder", cifar_members(random_cifar(100), binary=True)
     )
@@ -161,7 +103,7 @@ name: my test
 run: [mine]
 storage: {{cache: the cache}}
 datasets:
-  cifar10: {{urls: ["{address}/cifar.tar.gz"], sha256: "{checksum(archive)}"}}
+  cifar10: {{urls: ["{host.url}"], sha256: "{checksum(archive)}"}}
   cifar100: {{path: "{other}"}}
 benchmarks:
   small: {{title: "<b>$x^$ & 100%", like: ci_10, width: 4, epochs: 1}}
@@ -169,7 +111,7 @@ studies:
   mine: {{benchmarks: small, variants: base, seeds: 1, sweep: {{overlap_bins: [1, 50]}}}}
 """)
     assert jobs_in(project.snakemake("fetch")) == {"download": 1, "fetch": 1}
-    archive.unlink()
+    host.answers = 0
     assert jobs_in(project.snakemake()) == {
         "prepare": 2,
         "split": 1,

@@ -1,12 +1,10 @@
 """How Snakemake was called. It fills some of this in only after reading the Snakefile."""
 
-import os
-import shutil
-import subprocess
 from dataclasses import dataclass
 from functools import cached_property
-from math import ceil
 from typing import Any
+
+from osrflow.plan.visible_gpus import count_gpus
 
 
 @dataclass(frozen=True)
@@ -37,12 +35,6 @@ class Invocation:
         forced = bool(dag and (dag.forceall or dag.forcerun or dag.forcetargets))
         return forced or self.workflow.executor_plugin is None
 
-    @property
-    def group_rounds(self) -> int:
-        """How many of a group's jobs follow one another, so that their times add up."""
-        sizes = self.workflow.group_settings.group_components.values()
-        return ceil(max(sizes, default=1) / self.cores)
-
     def on_command_line(self, key: str) -> bool:
         return key in self.workflow.config_settings.config
 
@@ -54,11 +46,4 @@ class Invocation:
 
     @cached_property
     def local_gpus(self) -> int:
-        """Counted without torch, which the process that runs Snakemake may lack."""
-        if not shutil.which("nvidia-smi"):
-            return 0
-        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout
-        present = sum(line.startswith("GPU ") for line in listing.splitlines())
-        if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
-            return present
-        return min(present, sum(name.strip() not in ("", "-1") for name in visible.split(",")))
+        return count_gpus()

@@ -1,5 +1,6 @@
 """How a job is started on this machine or cluster: its command, device, threads and resources."""
 
+import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,11 @@ _CLUSTER_THREADS = {"gpu": 2, "cpu": 4}
 _ON_THE_DEVICE = ("train", "features", "episodes", "frames", "deliver", "measure")
 
 
+def isolate_pip() -> None:
+    """When conda builds the jobs' environment, pip would skip what it finds in ~/.local."""
+    os.environ.update(PIP_IGNORE_INSTALLED="1", PIP_USER="0")
+
+
 @dataclass(frozen=True)
 class Launcher:
     config: Settings
@@ -26,16 +32,16 @@ class Launcher:
     def task(self, job: Job, spec: Path, inputs: list[str], attempt: int) -> Task:
         device = self._device(job)
         wants_gpu = device in ("auto", "cuda")
-        gpu, minutes = wants_gpu and self.invocation.on_cluster, self.config["max_runtime"]
-        if job.stage in resources.GROUPED:
-            minutes = max(1, minutes // self.invocation.group_rounds)
+        gpu = wants_gpu and self.invocation.on_cluster
         threads = self.threads(job, gpu)
-        wanted = resources.amounts(job, spec.parent, gpu, threads, attempt, minutes)
+        wanted = resources.amounts(
+            job, spec.parent, gpu, threads, attempt, self.config["max_runtime"]
+        )
         if self.invocation.on_cluster:
             wanted |= resources.place(job, self.config["cluster"], gpu)
         elif wants_gpu and self.invocation.local_gpus:
             wanted["gpu_slot"] = 1
-            # Only the demo may fall back on the CPU where the driver is too old for torch.
+            # Only the demo may fall back on the CPU where torch cannot use the card.
             device = device if self.config["scale"] in ("demo", "test") else "cuda"
         return Task(inputs, self._words(job, spec), device, threads, wanted)
 
@@ -60,17 +66,17 @@ class Launcher:
             at_once = min(at_once, self.invocation.local_gpus or at_once)
         return max(1, min(_MOST_AUTOMATIC_THREADS, self.invocation.cores // max(1, at_once)))
 
+    def stage_command(self, stage: str, python: str) -> list[str]:
+        variables = [f"PYTHONPATH={self.snapshot / 'workflow_scripts'}"]
+        if self.invocation.conda:
+            # Unlike a venv, conda would let a torch in ~/.local replace the pinned one.
+            variables.append("PYTHONNOUSERSITE=1")
+        return ["env", *variables, python, "-P", "-u", "-m", f"osrflow.stages.{stage}"]
+
     def _words(self, job: Job, spec: Path) -> list[str]:
-        # Libraries keep their caches beside ours, since a cluster's home folder may be read-only.
-        home = (self.storage["cache"] / "home").absolute()
         words = [
-            "env",
-            f"PYTHONPATH={self.snapshot / 'workflow_scripts'}",
-            f"TRITON_CACHE_DIR={home / 'triton'}",
-            f"CUDA_CACHE_PATH={home / 'cuda'}",
-            f"TORCHINDUCTOR_CACHE_DIR={home / 'compiled'}",
-            "python" if self.invocation.conda else sys.executable,
-            *("-P", "-u", "-m", f"osrflow.stages.{job.stage}", str(spec)),
+            *self.stage_command(job.stage, "python" if self.invocation.conda else sys.executable),
+            str(spec),
             f"--results={self.storage['results']}",
             f"--cache={self.storage['cache']}",
         ]

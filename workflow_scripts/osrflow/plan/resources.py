@@ -8,7 +8,7 @@ from osrflow.files import Settings
 from osrflow.plan import sizes
 from osrflow.plan.job import Job
 
-GROUPED = (
+_WITHOUT_TORCH = (
     "split",
     "check",
     "metrics",
@@ -24,7 +24,6 @@ _GPU_OPERATIONS, _GPU_STEP_SECONDS, _CORE_OPERATIONS = 5e12, 0.02, 2e10
 _DECODED_IMAGES_A_SECOND = 20
 _SPARE_MINUTES, _MEASURED_MARGIN = 10, 1.3
 _PYTHON_MB, _TORCH_MB, _CUDA_MB = 800, 2000, 6000
-_WARNING = "--signal=URG@120"  # other processes ignore it, and the trainer takes a checkpoint
 
 
 def _seconds(job: Job, folder: Path, gpu: bool, threads: int) -> float:
@@ -60,7 +59,7 @@ def _megabytes(job: Job, gpu: bool) -> float:
     if job.stage == "prepare":
         streams = job.data.reader in ("images", "aircraft", "tiny_imagenet")
         return 2 * _TORCH_MB + (not streams) * 3 * sizes.image_bytes(job) / 1e6
-    return _PYTHON_MB if job.stage in GROUPED else torch
+    return _PYTHON_MB if job.stage in _WITHOUT_TORCH else torch
 
 
 def amounts(
@@ -82,6 +81,5 @@ def place(job: Job, cluster: Settings, gpu: bool) -> dict[str, int | str]:
         "slurm_partition": (gpu and cluster["gpu_partition"]) or cluster["partition"],
         "slurm_account": cluster["account"],
         "qos": cluster["qos"],
-        "slurm_extra": job.stage in ("train", "deliver") and _WARNING,
     }
     return {name: value for name, value in wanted.items() if value}

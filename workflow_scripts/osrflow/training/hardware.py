@@ -11,12 +11,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
-from osrflow.errors import UserError
+from osrflow.locks import file_lock
+from osrflow.training.devices import usable_gpus
 
 _FIRST_BFLOAT16_GPU = (8, 0)
 _FIRST_TENSOR_CORES = (7, 0)
+_COMPILE_CACHES = {
+    "TORCHINDUCTOR_CACHE_DIR": "inductor",
+    "TRITON_CACHE_DIR": "triton",
+    "CUDA_CACHE_PATH": "cuda",
+}
 _MALLOC_OPTIONS = {-1: 2**30, -3: 2**25}  # M_TRIM_THRESHOLD, and M_MMAP_THRESHOLD at its highest
 
 
@@ -48,16 +54,33 @@ def free_gpu(lock_names: list[str], folder: Path) -> Iterator[int]:
     """Wait for a GPU that no other job holds. Snakemake would put every local job on the first."""
     while True:
         for index, name in enumerate(lock_names):
+            lock = file_lock(folder / f"osrflow-{os.getuid()}-{name}.lock", blocking=False)
             try:
-                held = FileLock(folder / f"osrflow-{os.getuid()}-{name}.lock").acquire(
-                    blocking=False
-                )
+                held = lock.acquire()
             except Timeout:
                 continue
             with held:
                 yield index
             return
         time.sleep(1)
+
+
+def _lock_name(index: int) -> str:
+    """MIG instances may report their card's UUID, and SLURM may give jobs shares of one card."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "")
+    instance = visible.partition(",")[0].replace("/", "-") if visible.startswith("MIG-") else ""
+    card = str(torch.cuda.get_device_properties(index).uuid)
+    return "-".join(filter(None, [card, instance, os.environ.get("SLURM_JOB_ID")]))
+
+
+def _keep_compile_caches_on_this_node() -> None:
+    """Compilers that share a cache on a network file system crash, and home may be read-only."""
+    # With the node's name, since even the temporary folder is shared on some clusters.
+    folder = Path(tempfile.gettempdir(), f"osrflow-{os.getuid()}-{platform.node()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():  # its owner could plant code in it
+        folder = Path(tempfile.mkdtemp(prefix="osrflow-"))
+    os.environ.update({name: str(folder / cache) for name, cache in _COMPILE_CACHES.items()})
 
 
 def _keep_freed_memory() -> None:
@@ -75,7 +98,9 @@ def tune(device: torch.device, threads: int) -> None:
     if device.type == "cuda":
         torch.cuda.set_device(device)
         torch.backends.cudnn.benchmark = True
-        torch.backends.cudnn.allow_tf32 = False  # what is not autocast is true float32
+        # What is not autocast is true float32. NVIDIA's containers turn TF32 on for matmul too.
+        torch.backends.cudnn.allow_tf32 = False
+        torch.set_float32_matmul_precision("highest")
 
 
 @contextmanager
@@ -84,16 +109,9 @@ def claim_hardware(device: str, precision: str, threads: int) -> Iterator[Hardwa
         tune(chosen, threads)
         return Hardware(chosen, native_precision(chosen) if precision == "auto" else torch.float32)
 
-    if device != "cpu" and torch.cuda.is_available():
-        gpus = [
-            torch.cuda.get_device_properties(index) for index in range(torch.cuda.device_count())
-        ]
-        with free_gpu([str(gpu.uuid) for gpu in gpus], Path(tempfile.gettempdir())) as index:
-            yield hardware(torch.device("cuda", index))
-    elif device == "cuda":
-        raise UserError(
-            "device: this run needs a CUDA GPU and none is visible. "
-            "To train on the CPU all the same, set device: cpu (--config device=cpu)."
-        )
+    _keep_compile_caches_on_this_node()
+    if gpus := usable_gpus(device):
+        with free_gpu(list(map(_lock_name, gpus)), Path(tempfile.gettempdir())) as position:
+            yield hardware(torch.device("cuda", gpus[position]))
     else:
         yield hardware(torch.device("cpu"))

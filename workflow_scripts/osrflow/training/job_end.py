@@ -1,0 +1,45 @@
+"""When the cluster will end this job, so that a checkpoint comes before.
+
+A warning signal would not do: with proctrack/cgroup, SLURM signals only a step's top process.
+"""
+
+import math
+import os
+import re
+import subprocess
+import time
+from functools import cache
+
+_MARGIN_SECONDS = 120
+_SHORTEST_WAIT_SECONDS = 20
+_TIME_LEFT = re.compile(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)")  # [days-][hours:]minutes:seconds
+
+
+def _seconds_left() -> float:
+    if end := os.environ.get("SLURM_JOB_END_TIME"):  # set since SLURM 23.02
+        return int(end) - time.time()
+    if not (job := os.environ.get("SLURM_JOB_ID")):
+        return math.inf
+    command = ["squeue", "--noheader", f"--jobs={job}", "--format=%L"]
+    try:
+        answer = subprocess.run(command, capture_output=True, text=True, timeout=60).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return math.inf
+    if not (left := _TIME_LEFT.fullmatch(answer.strip())):  # UNLIMITED, or no answer
+        return math.inf
+    days, hours, minutes, seconds = map(int, left.groups(default="0"))
+    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+
+
+@cache
+def job_end() -> float:
+    """On the clock of `time.monotonic`. It is infinite outside a job with a time limit."""
+    return _seconds_left() + time.monotonic()
+
+
+def seconds_until_checkpoint(saved_at: float, interval: float) -> float:
+    """The usual interval, cut short so that checkpoints fall in the job's last two minutes."""
+    left = job_end() - saved_at
+    if left <= 0:  # the limit was raised, or the cluster lets jobs overrun it
+        return interval
+    return min(interval, max(left - _MARGIN_SECONDS, left / 2, _SHORTEST_WAIT_SECONDS))

@@ -5,8 +5,9 @@ import pytest
 from scipy.optimize import minimize
 from scipy.stats import weibull_min
 
-from osrflow.data.episode_outputs import EpisodeOutputs
+from osrflow.data.episode_outputs import UNSEEN, EpisodeOutputs
 from osrflow.data.outputs import Outputs
+from osrflow.metrics.recognition import auroc
 from osrflow.scores import counterfactual, openmax, openmax_bendale
 from osrflow.scores.episodic import max_logit, max_softmax, min_softmax
 from osrflow.scores.episodic import openmax as episodic_openmax
@@ -98,9 +99,43 @@ def test_few_shot_openmax_equals_an_independent_calculation():
             if val.distances[at].argmin() == way
         ]
     )
+    r = np.median(
+        [np.delete(val.distances[at], way).min() for at, way in np.ndenumerate(val.labels)]
+    )
     for at, score in np.ndenumerate(episodic_openmax.score(test, val, SETTINGS)):
-        cdfs = [cdf(from_mean(test, *at, way)) for way in range(3)]
-        assert score == pytest.approx(reference_bendale(-test.distances[at], cdfs), abs=1e-4)
+        activations = r - test.distances[at]
+        cdfs = [cdf(from_mean(test, *at, way)) if activations[way] > 0 else 0 for way in range(3)]
+        assert score == pytest.approx(reference_bendale(activations, cdfs), abs=1e-4)
+
+
+@pytest.mark.parametrize("shots", [1, 5])
+@pytest.mark.parametrize("spread", [0.02, 0.2])
+@pytest.mark.parametrize("scale", [0.3, 1, 10])
+def test_few_shot_openmax_tells_apart_the_classes_of_separable_episodes(shots, spread, scale):
+    random, ways, dimensions = np.random.default_rng(0), 5, 16
+
+    def episodes(count, unseen):
+        centres = scale * random.normal(size=(count, ways + unseen, dimensions))
+
+        def images(labels):
+            return random.normal(centres[:, labels], scale * spread)
+
+        support = images(np.arange(ways).repeat(shots))
+        means = support.reshape(count, ways, shots, -1).mean(axis=2)
+
+        def distances(features):
+            return np.square(features[:, :, None] - means[:, None]).sum(axis=-1)
+
+        labels = np.arange(ways + unseen).repeat(15)
+        return EpisodeOutputs(
+            distances(images(labels)),
+            np.tile(np.where(labels < ways, labels, UNSEEN), (count, 1)),
+            distances(support).reshape(count, ways, shots, ways),
+        )
+
+    val, test = episodes(50, unseen=0), episodes(20, unseen=5)
+    scores = episodic_openmax.score(test, val, SETTINGS)
+    assert np.mean([auroc(row[:75], row[75:]) for row in scores]) > 0.98
 
 
 @pytest.mark.parametrize("distances", [[2.0], [2.0] * 30])

@@ -13,11 +13,13 @@ from torchvision.transforms.v2 import functional
 from osrflow.data.dataset import Part
 from osrflow.data.episodes import draw_episodes
 from osrflow.errors import UserError
+from osrflow.few_shot.calibration import load_calibration
 from osrflow.few_shot.evaluation import Embeddings
 from osrflow.models.few_shot import FewShotNetwork
 from osrflow.models.few_shot_released import ReleasedNetwork
 from osrflow.models.gaussian import PrototypeHead, squared_distances
 from osrflow.stages.check import check_need
+from osrflow.stages.episodes import calibrate
 from osrflow.training.crop_augmentation import shift_hue
 from osrflow.training.loop import train
 from osrflow.training.open_set_loss import episode_loss, negative_entropy
@@ -210,6 +212,22 @@ def test_images_are_embedded_once_and_a_distance_needs_no_other_query(digit_pair
     alone = embeddings.distances(drawn.support[3:4], drawn.seen[3:4, 7:8])
     np.testing.assert_allclose(together[3, 7], alone[0, 0], rtol=1e-4)
     assert sum(calls) == len(images) * (10 if protocol == "released" else 1)
+
+
+def test_the_released_protocol_calibrates_with_the_ten_crops_that_it_tests_with(
+    digit_pairs, tmp_path
+):
+    method = method_for(
+        digit_pairs, "peeler", "pairs_5w1s", protocol="released", flip=True, width=4
+    )
+    network, images = method.network.eval(), method.run.val
+    episodes = draw_episodes(images.labels, {"ways": 5, "shots": 1, "queries": 2}, 3, 0, "val")
+    outputs = calibrate(network, images, episodes, tmp_path)
+    tested = Embeddings.compute(network, images, testing=True)
+    np.testing.assert_allclose(
+        outputs.distances, tested.distances(episodes.support, episodes.seen), rtol=1e-5
+    )
+    assert [part.shape[1] for part in load_calibration(tmp_path).stored] == [10, 10]
 
 
 def test_the_released_distance_pools_the_scaled_difference_and_is_not_squared():

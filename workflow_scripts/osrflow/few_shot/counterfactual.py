@@ -19,20 +19,11 @@ from osrflow.files import Settings
 from osrflow.models.autoencoder import Autoencoder
 from osrflow.models.few_shot import FewShotNetwork
 from osrflow.models.store import load_model
+from osrflow.scores.episodic.activations import other_class_distance
 from osrflow.training.images import Images, to_bytes, to_unit_range
 from osrflow.training.latent_search import counterfactuals
 
 _SEARCHED_AT_ONCE = 128
-
-
-def other_class_distance(val: EpisodeOutputs) -> float:
-    """How far a validation query typically lies from the nearest class that is not its own.
-
-    Negated distances are never above 0, so an extra logit of 0 would win before any search.
-    Logits are therefore measured from this distance.
-    """
-    own = val.labels[..., None] == np.arange(val.distances.shape[-1])
-    return float(np.median(np.where(own, np.inf, val.distances).min(axis=-1)))
 
 
 def _logits(

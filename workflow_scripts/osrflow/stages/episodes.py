@@ -1,5 +1,6 @@
 """Store a few-shot model's distances on the test and validation episodes."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -56,37 +57,49 @@ def _example(
     return example
 
 
+def calibrate(
+    network: FewShotNetwork, images: Images, episodes: Episodes, folder: Path
+) -> EpisodeOutputs:
+    """With the crops of testing, so that a threshold or a tail fitted here holds there.
+
+    The embeddings are freed on return: ten crops of both subsets would double the memory.
+    """
+    embeddings = Embeddings.compute(network, images, testing=True)
+    save_calibration(embeddings, images.labels, np.ones(len(images), bool), folder)
+    return evaluate(embeddings, episodes)
+
+
+def _arrays(outputs: EpisodeOutputs, episodes: Episodes, subset: Subset) -> dict[str, Any]:
+    return {key: value for key, value in vars(outputs).items() if value is not None} | {
+        "support_indices": subset.indices[episodes.support],
+        "query_indices": subset.indices[_queries(episodes)],
+        "classes": subset.classes,
+    }
+
+
 def main(stage: Stage) -> None:
     dataset, split = load_data(stage)
     subsets = split.subsets
     shape, seed = stage.settings["episode"], stage.settings["seed"]
-    episodes = {
-        "val": validation_episodes(subsets["val"].labels, shape, seed),
-        "test": draw_episodes(subsets["test"].labels, shape, stage.settings["count"], seed, "test"),
-    }
-    arrays: dict[str, Any] = {}
+    val = validation_episodes(subsets["val"].labels, shape, seed)
+    test = draw_episodes(subsets["test"].labels, shape, stage.settings["count"], seed, "test")
     with claim_hardware(stage.device, "float32", stage.threads) as hardware:
-        network, outputs = load_model(stage.inputs["run"], hardware.device), {}
+        network = load_model(stage.inputs["run"], hardware.device)
         assert isinstance(network, FewShotNetwork)
-        for name, drawn in episodes.items():
-            images = Images(dataset.images, subsets[name], hardware.device)
-            embeddings = Embeddings.compute(network, images, testing=name == "test")
-            outputs[name] = evaluate(embeddings, drawn)
-            if not np.isfinite(outputs[name].distances).all():
-                raise Diverged(stage.inputs["run"].name, "its outputs are not finite")
-            if name == "val":
-                everything = np.ones(len(images), bool)
-                save_calibration(embeddings, images.labels, everything, stage.folder)
-            indices = {"support_indices": drawn.support, "query_indices": _queries(drawn)}
-            fields = vars(outputs[name]) | {
-                key: subsets[name].indices[value] for key, value in indices.items()
-            }
-            fields["classes"] = subsets[name].classes
-            arrays |= {f"{name}_{key}": value for key, value in fields.items() if value is not None}
-        test = episodes["test"]
-        arrays |= {
-            f"example_{key}": value
-            for key, value in _example(embeddings, test, dataset, subsets["test"]).items()
+        images = Images(dataset.images, subsets["val"], hardware.device)
+        outputs = {"val": calibrate(network, images, val, stage.folder)}
+        images = Images(dataset.images, subsets["test"], hardware.device)
+        embeddings = Embeddings.compute(network, images, testing=True)
+        outputs["test"] = evaluate(embeddings, test)
+        if not all(np.isfinite(found.distances).all() for found in outputs.values()):
+            raise Diverged(stage.inputs["run"].name, "its outputs are not finite")
+        groups = {
+            "val": _arrays(outputs["val"], val, subsets["val"]),
+            "test": _arrays(outputs["test"], test, subsets["test"]),
+            "example": _example(embeddings, test, dataset, subsets["test"]),
+        }
+        arrays = {
+            f"{name}_{key}": value for name, group in groups.items() for key, value in group.items()
         }
         if detector := stage.settings.get("detector"):
             arrays["test_counterfactual"], arrays["samples"] = parts.load(

@@ -1,5 +1,6 @@
-"""Few-shot OpenMax (Liu et al. 2020, §5.2), with Bendale's score on the activations −d.
+"""Few-shot OpenMax (Liu et al. 2020, §5.2), with Bendale's score on the activations r − d.
 
+Only their positive part is scaled down, since scaling a negative one would raise it.
 A class of one to five images has no tail, so all classes share one, from the validation queries.
 """
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from osrflow.data.episode_outputs import EpisodeOutputs
 from osrflow.files import Settings
+from osrflow.scores.episodic.activations import other_class_distance
 from osrflow.scores.openmax_bendale import unknown_log_odds
 from osrflow.scores.weibull import Tail
 
@@ -20,4 +22,6 @@ def _from_class_means(episodes: EpisodeOutputs) -> np.ndarray:
 def score(test: EpisodeOutputs, val: EpisodeOutputs, settings: Settings) -> np.ndarray:
     own = np.take_along_axis(_from_class_means(val), val.labels[..., None], axis=-1)[..., 0]
     tail = Tail.fit(own[val.distances.argmin(axis=-1) == val.labels], settings["tail"])
-    return unknown_log_odds(-test.distances.astype(np.float64), tail.cdf(_from_class_means(test)))
+    activations = other_class_distance(val) - test.distances.astype(np.float64)
+    outlying = tail.cdf(_from_class_means(test))
+    return unknown_log_odds(activations, outlying * (activations > 0))

@@ -5,15 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.stats import ttest_1samp
 
-from osrflow import files
 from osrflow.metrics import verdicts
 from osrflow.metrics.intervals import seed_margin
 from osrflow.plan.catalogue import EVERY_MODELS_SCORES
 from osrflow.reporting import peeler_tables, regularization_tables, sections
-from osrflow.reporting.comparisons import ALIKE, HIGHER
+from osrflow.reporting.claims import Claim
+from osrflow.reporting.comparisons import ALIKE, HIGHER, LOWER, Comparison
 from osrflow.reporting.published import Published
-from planned import planned_results
+from osrflow.reporting.results import AUROC
+from planned import give_values, planned_results
 
 
 @pytest.mark.parametrize("seeds", [2, 3, 5])
@@ -65,7 +67,7 @@ def judged(tmp_path, preset, values, **overrides):
     }
 
 
-def test_differences_are_paired_by_seed_and_one_contradiction_decides(tmp_path):
+def test_differences_are_paired_by_seed(tmp_path):
     def values(cell):
         gain = {"base": 0, "l2": 0.1, "ls": 0.05, "mu": 0.01 * cell.seed, "cm": 0.2}[cell.variant]
         shared = 0.1 * cell.seed  # far more than the gains' own spread
@@ -78,7 +80,7 @@ def test_differences_are_paired_by_seed_and_one_contradiction_decides(tmp_path):
     claims = judged(tmp_path, "quick", values, run="regularizers")
     assert (claims["R1"].verdict, claims["R1"].tally) == (
         "inconclusive",
-        "6 supported, 2 inconclusive",
+        "6 hold here, 2 inconclusive",
     )
     assert (
         claims["R1"].describe(claims["R1"].effects[1])
@@ -89,8 +91,8 @@ def test_differences_are_paired_by_seed_and_one_contradiction_decides(tmp_path):
         in claims["R1"].comparisons[2].explanation()
     )
     assert [claims[name].verdict for name in ("R2", "R9", "R3", "R5")] == [
-        "contradicted",
-        "supported",
+        "fails here",
+        "holds here",
         "not run",
         "not run",
     ]
@@ -102,7 +104,7 @@ def test_what_the_papers_own_tables_go_against_is_not_counted(tmp_path):
         name: {
             (c.benchmark, c.subject.partition(" vs")[0], c.measure.metric)
             for c in claim.comparisons
-            if c.not_counted
+            if "own table" in c.not_counted
         }
         for name, claim in claims.items()
     }
@@ -134,7 +136,7 @@ def test_peeler_meets_each_baselines_own_score_and_missing_ones_keep_the_claim_o
 
     study = {"large_scale": {"variants": "softmax,openmax,peeler"}}
     claim = judged(tmp_path, "quick", values, run="large_scale", studies=study)["P1"]
-    assert [round(np.mean(one.differences)) for one in claim.comparisons] == [11, 9, 20, 18, 0, 0]
+    assert [round(np.mean(one.differences)) for one in claim.comparisons] == [11, 9, 0, 0]
     assert claim.verdict == "inconclusive" and claim.tally.endswith(
         "not run: G-OpenMax, Counterfactual, Confidence"
     )
@@ -160,11 +162,11 @@ def test_the_ablations_compare_each_factors_range_with_the_open_set_loss(tmp_pat
             },
             "1 supported",
         ),
-        ({"sweep": {"protocol": ["released", "text"]}}, "1 supported"),
+        ({"sweep": {"protocol": ["released", "text"]}}, "1 not counted"),
         ({"sweep": {"unseen_classes": [5]}}, ""),
         (
             {"benchmarks": "pairs_5w1s", "sweep": {"unseen_classes": [2, 5]}},
-            "1 supported, not run: 5-way 1-shot",
+            "1 holds here, not run: 5-way 1-shot",
         ),
     ],
 )
@@ -243,10 +245,10 @@ def with_gains(auroc, ssw):
 @pytest.mark.parametrize(
     ("ssw", "verdict"),
     [
-        ({"mu": 100}, "supported"),
-        ({"ls": 100}, "supported"),
+        ({"mu": 100}, "holds here"),
+        ({"ls": 100}, "holds here"),
         ({"mu": 0}, "inconclusive"),
-        ({}, "contradicted"),
+        ({}, "mixed here"),
     ],
 )
 def test_one_regularizer_with_larger_weights_and_a_higher_auroc_is_enough(tmp_path, ssw, verdict):
@@ -254,7 +256,7 @@ def test_one_regularizer_with_larger_weights_and_a_higher_auroc_is_enough(tmp_pa
     values = with_gains(dict.fromkeys(singles, 0.1), dict.fromkeys(singles, -100) | ssw)
     claim = judged(tmp_path, "quick", values, run="regularizers")["R8"]
     assert claim.verdict == verdict
-    assert {one.verdict for one in claim.effects} >= {verdict}
+    assert any(one.contradicts for one in claim.effects) == (verdict == "mixed here")
 
 
 def test_at_paper_scale_a_missing_benchmark_keeps_a_claim_open(tmp_path):
@@ -271,7 +273,7 @@ def test_at_paper_scale_a_missing_benchmark_keeps_a_claim_open(tmp_path):
         "2 supported, not run: TIN 100-100",
     )
     assert claims["R1"].verdict == "inconclusive" and len(claims["R1"].missing) == 4
-    assert judged(tmp_path, "quick", values, run="regularizers")["R1"].verdict == "supported"
+    assert judged(tmp_path, "quick", values, run="regularizers")["R1"].verdict == "holds here"
 
 
 def test_a_seed_that_did_not_finish_shows_in_the_tally(tmp_path):
@@ -281,7 +283,7 @@ def test_a_seed_that_did_not_finish_shows_in_the_tally(tmp_path):
         replace(cell, waits_for="it diverged") if (cell.variant, cell.seed) == ("l2", 2) else cell
         for cell in results.all
     ]
-    assert sections.claims(results)[0].tally == "8 supported; seeds are missing in 2"
+    assert sections.claims(results)[0].tally == "8 hold here; seeds are missing in 2"
 
 
 def by_variant(cell):
@@ -315,7 +317,7 @@ def test_a_claim_needs_its_comparisons_and_not_only_their_variants(
         "mine": {"benchmarks": "cifar_resnet_quick", "variants": other},
     }
     claim = judged(tmp_path, "quick", by_variant, run="large_scale,mine", studies=studies)[name]
-    assert (claim.missing, claim.verdict) == (missing, "inconclusive" if missing else "supported")
+    assert (claim.missing, claim.verdict) == (missing, "inconclusive" if missing else "holds here")
 
 
 def test_ways_are_compared_only_between_benchmarks_that_are_otherwise_alike(tmp_path):
@@ -338,59 +340,130 @@ def test_ways_are_compared_only_between_benchmarks_that_are_otherwise_alike(tmp_
         studies=study,
         benchmarks={"weak": {"like": "mini_5w1s", "width": 8}},
     )["P5"]
-    assert [one.differences for one in claim.comparisons if one.differences] == [
+    assert [one.differences for one in claim.counted if one.differences] == [
         pytest.approx([-5] * 3)
-    ] * 2
+    ]
 
 
-@pytest.mark.parametrize(("frames", "verdict"), [(0, "supported"), (50, "contradicted")])
-def test_discovery_meets_vodcs_quoted_average(tmp_path, frames, verdict):
-    results = planned_results(tmp_path, "paper", lambda cell: [], run="discovery")
-    results.all = [replace(cell, waits_for=None, folders={"metrics": "m"}) for cell in results.all]
-    summary = {
-        "values": [("test", "", "misclassified_frames", frames)],
-        "videos": [{"name": "cat/1", "misclassified": frames}],
-    }
-    files.write_json(tmp_path / "m" / files.METRICS, summary)
-    claim = sections.claims(results)[-1]
-    assert (claim.name, claim.tally) == ("P6", f"3 {verdict}")
+def test_holms_correction_has_a_worked_example():
+    assert verdicts.holm([0.04, 0.012, 0.016, 0.03]) == [False, True, True, False]
+    differences = [-1.0, -2, -4]
+    assert HIGHER.p_against(differences) == pytest.approx(ttest_1samp(differences, 0).pvalue)
+    assert ALIKE.p_against(differences) == pytest.approx(ttest_1samp(differences, -1).pvalue)
+    assert LOWER.p_against(differences) == HIGHER.p_against([-9]) == 1
 
 
 @pytest.mark.parametrize(
-    ("preset", "overrides", "matched"),
+    ("differences", "verdict", "tally"),
     [
-        ("paper", {}, [True, False]),
-        ("paper", {"defaults": {"epochs": 499}}, [None, None]),
-        ("paper", {"variants": {"l2": {"weight_decay": 0.1}}}, [True, None]),
-        ("quick", {}, [None, None]),
+        ([[-2, -3, -4]], "contradicted", "1 contradicted"),  # p = 0.035
+        (
+            [[-2, -3, -4], [1, 2, 3]],
+            "inconclusive",
+            "1 contradicted (none after Holm's correction), 1 inconclusive",
+        ),
+        ([[-8, -9, -10], [1, 2, 3]], "contradicted", "1 contradicted, 1 inconclusive"),
+        (
+            [[-8, -9, -10], [-2, -3, -4], [2, 3, 4]],
+            "mixed",
+            "1 supported, 2 contradicted (1 after Holm's correction)",
+        ),
     ],
 )
-def test_a_published_value_is_judged_only_with_the_papers_settings(
-    tmp_path, preset, overrides, matched
+def test_only_a_contradiction_that_stands_after_holms_correction_decides(
+    differences, verdict, tally
 ):
+    claim = Claim("R1", [Comparison("", "", AUROC, HIGHER, seeds, False) for seeds in differences])
+    assert (claim.verdict, claim.tally) == (verdict, tally)
+
+
+@pytest.mark.parametrize(
+    ("faithful", "departing", "verdict"),
+    [
+        (1, 1, "holds here"),
+        (1, -1, "mixed here"),
+        (-1, 1, "contradicted"),
+        (-1, -1, "contradicted"),
+    ],
+)
+def test_only_the_papers_runs_give_a_claim_the_papers_words(faithful, departing, verdict):
+    comparisons = [
+        Comparison("", "", AUROC, HIGHER, [sign * 9, sign * 10, sign * 11], departs)
+        for sign, departs in ((faithful, False), (departing, True))
+    ]
+    assert Claim("R1", comparisons).verdict == verdict
+
+
+def test_with_no_true_effect_each_claim_is_contradicted_in_at_most_5_percent(tmp_path):
+    """Every variant is alike, so each difference of `paper`'s claims is drawn around 0."""
+    random, simulations = np.random.default_rng(0), 400
+    claims = judged(tmp_path, "paper", noise(random))
+    for name in claims.keys() - {"P4", "P6", "R8"}:
+        counted = claims[name].counted
+        assert all(len(one.differences) >= 3 for one in counted)
+        found = Counter(
+            Claim(name, [redrawn(one, random) for one in counted]).verdict
+            for _ in range(simulations)
+        )
+        assert found["contradicted"] + found["mixed"] <= 0.05 * simulations, name
+
+
+def redrawn(one, random):
+    return replace(one, differences=random.normal(size=len(one.differences)).tolist())
+
+
+def noise(random):
     def values(cell):
-        return [("test", "", "accuracy", 0.933 + cell.seed / 10_000)]
+        measured = [
+            *(
+                (measure.score, measure.metric)
+                for measure in regularization_tables.ONE_MEASURE.values()
+            ),
+            *((score, "auroc") for score in dict.fromkeys([*EVERY_MODELS_SCORES, cell.score])),
+        ]
+        drawn = random.normal(0.7, 0.01, len(measured)).tolist()
+        return [("test", *key, value) for key, value in zip(measured, drawn, strict=True)]
 
-    results = planned_results(tmp_path, preset, values, run="regularizers", **overrides)
-    row = regularization_tables.results_table(results, Published("regularization"), 2).table.rows[0]
-    assert [entry.matched for entry in row[1:3]] == matched
-
-
-def test_a_smaller_aircraft_image_is_a_departure(tmp_path):
-    results = planned_results(
-        tmp_path, "paper", lambda cell: [], run="regularizers", datasets={"aircraft": {"side": 112}}
-    )
-    assert {line for cell in results.all for line in cell.departures} == {
-        "FGVC-Aircraft has another side"
-    }
+    return values
 
 
-def test_the_paper_preset_departs_only_in_its_substitute_for_gidaris_files(tmp_path):
-    results = planned_results(tmp_path, "paper", lambda cell: [])
-    departing = {
-        cell.benchmark: cell.departures
-        for cell in results.all
-        if cell.departures != [] and not cell.waits_for
-    }
-    assert departing.keys() == {"mini_resnet"} and "substitute" in departing["mini_resnet"][0]
-    assert results.benchmark_title("mini_resnet").endswith("(substitute)")
+@pytest.mark.parametrize(
+    ("name", "study", "simulations"), [("P4", "ablations", 300), ("R8", "regularizers", 60)]
+)
+def test_nor_is_a_claim_that_picks_its_comparisons_by_their_values(
+    tmp_path, name, study, simulations
+):
+    values, found = noise(np.random.default_rng(0)), Counter()
+    results = planned_results(tmp_path, "paper", values, run=study)
+    for _ in range(simulations):
+        give_values(results, values)
+        found.update(claim.verdict for claim in sections.claims(results) if claim.name == name)
+    assert found["contradicted"] + found["mixed"] <= 0.05 * simulations
+    assert found["inconclusive"] >= 0.9 * simulations
+
+
+def test_substitutes_released_rows_and_the_large_scale_distance_count_in_no_claim(tmp_path):
+    def values(cell):
+        excused = cell.benchmark == "mini_resnet" or cell.settings["protocol"] == "released"
+        for *key, value in by_variant(cell):
+            by_distance = cell.study == "large_scale" and key[1] == "max_logit"
+            yield (*key, -value if excused or by_distance else value)
+
+    claims = judged(tmp_path, "paper", lambda cell: list(values(cell)), run="large_scale,few_shot")
+    assert [claims[name].verdict for name in ("P1", "P2", "P3")] == ["supported"] * 3
+    shown = [one for claim in claims.values() for one in claim.comparisons]
+    excused = [
+        one
+        for one in shown
+        if "released" in one.subject + one.benchmark or "substitute" in one.benchmark
+    ]
+    assert len(excused) > 20 and all(one.not_counted for one in excused)
+    assert {one.measure.score for one in claims["P1"].comparisons} == {""}
+    assert "max_logit" in {one.measure.score for one in claims["P2"].counted}
+
+
+def test_a_further_benchmark_leaves_the_papers_verdict_as_it_is(tmp_path):
+    study = {"large_scale": {"benchmarks": "cifar_convnet,cifar_resnet,mini_resnet,digits_convnet"}}
+    claim = judged(tmp_path, "paper", by_variant, run="large_scale", studies=study)["P1"]
+    assert claim.verdict == "supported"
+    assert {one.verdict for one in claim.comparisons if "digits" in one.benchmark} == {"holds here"}

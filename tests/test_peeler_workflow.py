@@ -25,7 +25,7 @@ benchmarks:
 studies:
   large_scale: {benchmarks: digits_convnet, variants: [softmax, openmax, counterfactual, peeler]}
   few_shot: {benchmarks: pairs_5w1s, variants: [gaussian_openmax, gaussian_counterfactual, gaussian]}
-  ablations: {benchmarks: pairs_5w1s, variants: gaussian, sweep: [{unseen_classes: [2, 5]}, {test_unseen_classes: [2, 5]}]}
+  ablations: {benchmarks: pairs_5w1s, variants: gaussian, sweep: {test_unseen_classes: [2, 5]}}
   discovery: {benchmarks: [digit_videos, xjtu_stevens]}
 """
 
@@ -88,9 +88,16 @@ def test_each_row_of_table_2_shows_its_own_score(built):
         ("PEELER", "peeler", "max_softmax"),
     ]:
         assert float(shown[title, "AUROC (%) ↑"]) == pytest.approx(values[variant, score])
-    assert float(shown["PEELER", "AUROC (%), second score ↑"]) == pytest.approx(
-        values["peeler", "max_logit"]
-    )
+    assert shown["PEELER", "AUROC (%), second score ↑"] == "–"
+    (apart,) = table(built, "peeler-table-2-by-distance-which-counts-in-no-claim")
+    assert float(apart["value"]) == pytest.approx(values["peeler", "max_logit"])
+
+
+def test_no_file_of_a_run_on_digits_judges_a_paper(built):
+    tables = (built.folder / "results/test/tables").iterdir()
+    texts = [built.page(), *(path.read_text() for path in tables)]
+    assert len(texts) > 20
+    assert not any(re.search("supported|contradicted", text, re.IGNORECASE) for text in texts)
 
 
 def test_discovery_beats_accepting_every_frame_and_says_what_to_supply(built):

@@ -96,30 +96,11 @@ def test_an_exported_table_keeps_its_scale_and_small_print():
         assert words in latex
 
 
-@pytest.mark.parametrize(
-    ("preset", "overrides", "scale"),
-    [
-        ("paper", {}, "paper"),
-        ("paper", {"defaults": {"epochs": 1}}, "departs"),
-        ("paper", {"defaults": {"epochs": 1}, "only_finished": True}, "departs"),
-        ("paper", {"benchmarks": {"ci_6_4": {"partitions": [[0, 1]]}}}, "departs"),
-        ("paper", {"variants": {"l2": {"score": "knn"}}}, "departs"),
-        ("paper", {"defaults": {"folds": 3, "ways": 3}}, "paper"),
-        ("quick", {}, "quick"),
-        (None, {}, "demo"),
-        (None, {"benchmarks": {"digits_6_4": {"dataset": "cifar10"}}}, "other"),
-    ],
-)
-def test_only_the_papers_settings_pass_for_the_reproduction(tmp_path, preset, overrides, scale):
-    results = planned_results(tmp_path, preset, lambda cell: [], run="regularizers", **overrides)
-    assert page.shown_scale(results) == scale
-
-
 def test_every_setting_that_moves_a_published_value_is_held_against_the_papers():
     papers = tomllib.loads((page.TEMPLATES / "paper_settings.toml").read_text())
     checked = set(papers["all"]).union(*papers["benchmarks"].values())
     named_by_the_tables = {"annotated", "protocol"}
-    moves_none = {"backbone_rate", "keep_known", "neighbours", "scores", "test_share"}
+    moves_none = {"backbone_rate", "keep_known", "scores", "test_share"}
     assert SETTINGS.keys() - checked == named_by_the_tables | moves_none
 
 

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from math import inf, sqrt
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from osrflow.metrics.intervals import seed_margin
 
-SUPPORTED, CONTRADICTED, INCONCLUSIVE, NOT_RUN = (
-    "supported",
-    "contradicted",
-    "inconclusive",
-    "not run",
-)
+SUPPORTED = "supported"
+CONTRADICTED = "contradicted"
+MIXED = "mixed"
+INCONCLUSIVE = "inconclusive"
+NOT_RUN = "not run"
+_LEVEL = 0.05
 MOST_SEEDS = 100
 
 
@@ -41,6 +41,17 @@ class Expectation:
         outside = mean + margin < self.low or self.high < mean - margin
         return CONTRADICTED if outside else INCONCLUSIVE
 
+    def p_against(self, differences: Sequence[float]) -> float:
+        """The two-sided p-value of Student's t, if the mean lies beyond a bound; otherwise 1."""
+        if len(differences) < 2:
+            return 1
+        mean = statistics.fmean(differences)
+        beyond = max(self.low - mean, mean - self.high)
+        if beyond <= 0:
+            return 1
+        error = statistics.stdev(differences) / sqrt(len(differences))
+        return float(2 * stdtr(len(differences) - 1, -beyond / error)) if error else 0
+
     def seeds_to_decide(self, differences: Sequence[float]) -> int | None:
         """If mean and spread stayed as they are. None if it would take over MOST_SEEDS."""
         mean, sd = statistics.fmean(differences), statistics.stdev(differences)
@@ -50,9 +61,19 @@ class Expectation:
         return int(enough[0]) if len(enough) else None
 
 
+def holm(p_values: Sequence[float]) -> list[bool]:
+    """Which tests stand after Holm's (1979) correction for their number."""
+    stands = [False] * len(p_values)
+    for rank, place in enumerate(np.argsort(p_values)):
+        if p_values[place] * (len(p_values) - rank) >= _LEVEL:
+            break
+        stands[place] = True
+    return stands
+
+
 def overall(verdicts: Sequence[str]) -> str:
     if CONTRADICTED in verdicts:
-        return CONTRADICTED
+        return MIXED if SUPPORTED in verdicts else CONTRADICTED
     if set(verdicts) <= {NOT_RUN}:
         return NOT_RUN
     return SUPPORTED if set(verdicts) == {SUPPORTED} else INCONCLUSIVE

@@ -1,15 +1,14 @@
 """Each claim's verdict, and the exhibit that holds its evidence."""
 
 import statistics
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from osrflow.metrics import verdicts
+from osrflow.reporting import wording
 from osrflow.reporting.comparisons import Comparison, comparisons_table, interval_text
 from osrflow.reporting.exhibit import Exhibit
 from osrflow.reporting.results import group
-
-_ORDER = (verdicts.SUPPORTED, verdicts.CONTRADICTED, verdicts.INCONCLUSIVE, verdicts.NOT_RUN)
 
 
 @dataclass(frozen=True)
@@ -17,25 +16,62 @@ class Claim:
     name: str
     comparisons: list[Comparison]
     missing: tuple[str, ...] = ()  # what the claim is about, and the plan lacks
+    notes: tuple[str, ...] = ()
 
     @property
     def key(self) -> str:
         return f"claim-{self.name}"
 
+    @cached_property
+    def _corrected(self) -> list[Comparison]:
+        """The comparisons, with each contradiction marked that falls to Holm's correction."""
+        places = [place for place, one in enumerate(self.comparisons) if not one.not_counted]
+        stands = verdicts.holm([self.comparisons[place].p_against for place in places])
+        fallen = {place for place, kept in zip(places, stands, strict=True) if not kept}
+        return [
+            replace(one, by_chance=place in fallen and one.outcome == verdicts.CONTRADICTED)
+            for place, one in enumerate(self.comparisons)
+        ]
+
     @property
     def counted(self) -> list[Comparison]:
-        return [one for one in self.comparisons if not one.not_counted]
+        return [one for one in self._corrected if not one.not_counted]
+
+    @property
+    def _deciding(self) -> list[Comparison]:
+        """Where runs like the paper's contradict it, no departure elsewhere changes that."""
+        faithful = [one for one in self.counted if not one.departs]
+        return faithful if any(one.contradicts for one in faithful) else self.counted
+
+    @property
+    def _outcome(self) -> str:
+        outcomes = [
+            verdicts.INCONCLUSIVE if one.by_chance else one.outcome for one in self._deciding
+        ]
+        return verdicts.overall(outcomes + [verdicts.NOT_RUN] * len(self.missing))
+
+    @property
+    def departs(self) -> bool:
+        return any(one.departs for one in self._deciding)
 
     @property
     def verdict(self) -> str:
-        return verdicts.overall(
-            [one.verdict for one in self.counted] + [verdicts.NOT_RUN] * len(self.missing)
-        )
+        return wording.verdict(self._outcome, self.departs)
+
+    @property
+    def tone(self) -> str:
+        return wording.tone(self.verdict)
 
     @property
     def tally(self) -> str:
-        counts = Counter(one.verdict for one in self.counted)
-        found = [f"{counts[verdict]} {verdict}" for verdict in _ORDER if counts[verdict]]
+        found = []
+        by_verdict = group(self.counted, lambda one: one.verdict)
+        for verdict in sorted(by_verdict, key=wording.ORDER.index):
+            same = by_verdict[verdict]
+            found.append(wording.so_many(len(same), verdict))
+            if any(one.by_chance for one in same):
+                standing = sum(one.contradicts for one in same)
+                found[-1] += f" ({standing or 'none'} after Holm's correction)"
         if short := sum(bool(one.unfinished and one.differences) for one in self.counted):
             found[-1] += f"; seeds are missing in {short}"
         if uncounted := len(self.comparisons) - len(self.counted):
@@ -52,7 +88,7 @@ class Claim:
         for same in group(measured, lambda one: one.measure.metric).values():
             ordered = sorted(same, key=lambda one: statistics.fmean(one.differences))
             shown += (ordered[0], ordered[-1])[: len(ordered)]
-        against = [one for one in measured if one.verdict == verdicts.CONTRADICTED]
+        against = [one for one in self._deciding if one.contradicts]
         return shown if any(one in shown for one in against) else shown + against[:1]
 
     def describe(self, one: Comparison) -> str:
@@ -61,14 +97,14 @@ class Claim:
         return f"{interval_text(one.differences, one.measure.decimals)}: {', '.join(words)}"
 
     def exhibit(self) -> Exhibit:
-        table = comparisons_table(self.comparisons) if self.comparisons else None
+        table = comparisons_table(self._corrected) if self.comparisons else None
         summary = f"{self.verdict.capitalize()}: {self.tally}." if self.tally else "Not run."
-        rest = f"To be supported, it also needs {', '.join(self.missing)}, as in the preset paper."
+        rest = f"The whole claim also needs {', '.join(self.missing)}, as in the preset paper."
         return Exhibit(
             self.key,
             self.key,
             table,
             subject=summary,
-            notes=[rest] if self.missing and table else [],
+            notes=[*self.notes, *([rest] if self.missing and table else [])],
             folded=len(self.comparisons) > 12,
         )

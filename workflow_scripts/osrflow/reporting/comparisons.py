@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from osrflow.metrics import verdicts
 from osrflow.metrics.intervals import seed_margin
 from osrflow.metrics.verdicts import Expectation
+from osrflow.reporting import wording
 from osrflow.reporting.exhibit import Entry, Table, by_seed
-from osrflow.reporting.results import Measure, Result
+from osrflow.reporting.results import Measure, Result, Results
 
 HIGHER, LOWER = Expectation("higher", low=0), Expectation("lower", high=0)
 ALIKE = Expectation("within ±1 point", -1, 1)
@@ -21,6 +22,17 @@ def paired(
     return [first[seed] - second[seed] for seed in first if seed in second]
 
 
+def excuse(results: Results, cells: list[Result]) -> str:
+    """Why a comparison of these cells counts in no claim. Empty if it counts."""
+    if any(map(results.is_a_substitute, cells)):
+        return "its data is a substitute"
+    if any(cell.settings["protocol"] == "released" for cell in cells):
+        return "it follows the authors' code, not their text"
+    if results.reproduces and not all(results.published_row(cell.benchmark) for cell in cells):
+        return "the paper has no such benchmark"
+    return ""
+
+
 def interval_text(differences: list[float], decimals: int) -> str:
     mean, margin = statistics.fmean(differences), seed_margin(differences)
     bounds = (
@@ -31,10 +43,12 @@ def interval_text(differences: list[float], decimals: int) -> str:
     return f"{mean:+,.{decimals}f}{bounds}".replace("-", "−")
 
 
-def difference_entry(differences: list[float], decimals: int) -> Entry:
+def difference_entry(differences: list[float], decimals: int, departs: bool) -> Entry:
     if not differences:
         return Entry("–")
-    return Entry(interval_text(differences, decimals), tuple(differences), decimals)
+    return Entry(
+        interval_text(differences, decimals), tuple(differences), decimals, departs=departs
+    )
 
 
 @dataclass(frozen=True)
@@ -44,13 +58,34 @@ class Comparison:
     measure: Measure
     expected: Expectation
     differences: list[float]
+    departs: bool  # either side, from the paper's data or settings
     published: float | None = None
     excused: str = ""  # why it is shown but not counted, beside a published table against it
     unfinished: int = 0  # seeds that are planned, and lack one side
+    worst_of: int = 1  # so many differences, if their own values picked this one
+    by_chance: bool = False  # it contradicts, but not after its claim's correction
+
+    @property
+    def outcome(self) -> str:
+        return self.expected.verdict(self.differences)
 
     @property
     def verdict(self) -> str:
-        return self.expected.verdict(self.differences)
+        return wording.verdict(self.outcome, self.departs)
+
+    @property
+    def p_against(self) -> float:
+        return self.worst_of * self.expected.p_against(self.differences)
+
+    @property
+    def contradicts(self) -> bool:
+        return self.outcome == verdicts.CONTRADICTED and not self.by_chance
+
+    @property
+    def tone(self) -> str:
+        if self.not_counted:
+            return "uncounted"
+        return "chance" if self.by_chance else wording.tone(self.verdict)
 
     @property
     def not_counted(self) -> str:
@@ -63,13 +98,15 @@ class Comparison:
 
     def under_another_score(self) -> "Comparison":
         """The paper has no such value, but what it never claimed need not survive a new score."""
-        excused = self.not_counted and f"{AGAINST_THE_PAPER}, by its own score"
-        return replace(self, published=None, excused=excused)
+        against = self.not_counted and f"{AGAINST_THE_PAPER}, by its own score"
+        return replace(self, published=None, excused=self.excused or against)
 
     def explanation(self) -> str:
         if self.not_counted:
             return f"Not counted: {self.not_counted}."
-        if self.verdict != verdicts.INCONCLUSIVE:
+        if self.by_chance:
+            return "It may be chance: it does not stand after Holm's correction."
+        if self.outcome != verdicts.INCONCLUSIVE:
             return ""
         if not any(self.differences):
             return "No seed shows any difference."
@@ -92,16 +129,13 @@ def comparisons_table(comparisons: list[Comparison]) -> Table:
         return [
             *map(Entry, (one.benchmark, one.subject, one.metric, one.expected.words)),
             replace(
-                difference_entry(one.differences, decimals),
+                difference_entry(one.differences, decimals, one.departs),
                 published=printed,
                 detail=f"{one.unfinished} not run" if one.unfinished and one.differences else "",
             ),
-            Entry(
-                one.verdict,
-                detail=one.explanation(),
-                tone="uncounted" if one.not_counted else one.verdict,
-            ),
+            Entry(one.verdict, detail=one.explanation(), tone=one.tone, departs=one.departs),
         ]
 
-    header = ["Benchmark", "Difference", "Metric", "Claimed", "Ours [95% interval]", "Verdict"]
+    ours = "Ours [95% interval, uncorrected]"
+    header = ["Benchmark", "Difference", "Metric", "Claimed", ours, "Verdict"]
     return Table(header, list(map(row, comparisons)), 4)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from osrflow import files
 from osrflow.metrics.recognition import curves
-from osrflow.reporting.exhibit import Entry, Exhibit, Table, slug, summarise
+from osrflow.reporting.exhibit import NO_PICTURES, Entry, Exhibit, Table, slug, summarise
 from osrflow.reporting.plotting import (
     KNOWN_COLOUR,
     UNKNOWN_COLOUR,
@@ -16,7 +16,15 @@ from osrflow.reporting.plotting import (
     series_styles,
     show_image,
 )
-from osrflow.reporting.results import AUROC, Measure, Result, Results, by_series, finished, group
+from osrflow.reporting.results import (
+    AUROC,
+    Measure,
+    Result,
+    Results,
+    by_series,
+    finished,
+    group,
+)
 
 Rows = dict[str, list[Result]]  # by the title of a series
 
@@ -125,7 +133,11 @@ def _histograms(results: Results, rows: Rows) -> Figure:
     return figure
 
 
-def _fooled(results: Results, benchmark: str, folder: str) -> Exhibit:
+def _fooled(results: Results, benchmark: str) -> Exhibit:
+    name = f"fooled-{slug(benchmark)}"
+    if not (folder := results.settings["fooled"].get(benchmark)):
+        subject = results.benchmark_title(benchmark)
+        return Exhibit(name, "fooled", subject=subject, notes=[NO_PICTURES])
     with np.load(results.root / folder / files.ILLUSTRATIONS) as stored:
         cell = next(
             c
@@ -142,7 +154,8 @@ def _fooled(results: Results, benchmark: str, folder: str) -> Exhibit:
             show_image(axes, image, f"{truth[:16]}\n→ {taken[:14]}")
         recipe = results.series_title(cell.variant, cell.condition)
         subject = f"{results.benchmark_title(benchmark)}, {recipe}, by {stored['score']}"
-    return Exhibit(f"fooled-{slug(benchmark)}", "fooled", figure=figure, subject=subject)
+        departs = cell.departs(replace(AUROC, score=str(stored["score"])))
+    return Exhibit(name, "fooled", figure=figure, subject=subject, departs=departs)
 
 
 def diagnostic_exhibits(results: Results) -> list[Exhibit]:
@@ -169,6 +182,10 @@ def diagnostic_exhibits(results: Results) -> list[Exhibit]:
             if seeds[0].study in (members[0].study, "stacked")
         }
         drawn = dict(list(drawn.items())[:_MOST_DRAWN])
+        departs = any(
+            cell.departs(replace(AUROC, score=_shown_score(results, cell)))
+            for cell, *_ in drawn.values()
+        )
         exhibits += [
             Exhibit(
                 f"scores-{name}",
@@ -177,13 +194,20 @@ def diagnostic_exhibits(results: Results) -> list[Exhibit]:
                 subject=subject,
                 more=more,
             ),
-            Exhibit(f"curves-{name}", "curves", figure=_curves(results, drawn), subject=subject),
+            Exhibit(
+                f"curves-{name}",
+                "curves",
+                figure=_curves(results, drawn),
+                subject=subject,
+                departs=departs,
+            ),
             Exhibit(
                 f"histograms-{name}",
                 "histograms",
                 figure=_histograms(results, drawn),
                 subject=subject,
+                departs=departs,
             ),
-            _fooled(results, benchmark, results.settings["fooled"][benchmark]),
+            _fooled(results, benchmark),
         ]
     return exhibits

@@ -3,12 +3,15 @@
 import hashlib
 import re
 import statistics
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from matplotlib.figure import Figure
 
 from osrflow.metrics.verdicts import matches
-from osrflow.reporting.results import Measure, Result, finished, group, unfinished_seeds
+from osrflow.reporting.results import Measure, Result, depart, group, unfinished_seeds
+
+NO_PICTURES = "Not drawn: the job that picks its images has failed."
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,8 @@ class Entry:
     detail: str = ""
     matched: bool | None = None  # the published value, where it may be judged
     shade: float = 0  # up to 1, for the best
-    tone: str = ""  # a verdict
+    tone: str = ""  # of a verdict
+    departs: bool = False  # from the papers' data or settings
 
     @property
     def mean(self) -> float | None:
@@ -31,6 +35,16 @@ class Entry:
     @property
     def sd(self) -> float | None:
         return statistics.stdev(self.values) if len(self.values) > 1 else None
+
+    @property
+    def mark(self) -> str:
+        """A verdict needs none, since its words say it."""
+        return "†" if self.departs and not self.tone else ""
+
+    def beside(self, published: str | None) -> Self:
+        """With the paper's value, which only the paper's data and settings can match."""
+        matched = matches(published, self.values) if published and not self.departs else None
+        return replace(self, published=published, matched=matched)
 
     def __str__(self) -> str:
         numbers = [
@@ -63,11 +77,13 @@ def summarise(results: list[Result], measure: Measure, published: str | None = N
     missing = unfinished_seeds(results)
     if not values:
         return Entry("not run" if missing else "–", published=published)
-    judged = published and all(result.departures == [] for result in finished(results))
-    matched = matches(published, values) if published and judged else None
-    return Entry(
-        "", values, measure.decimals, published, f"{missing} not run" if missing else "", matched
+    entry = Entry(
+        values=values,
+        decimals=measure.decimals,
+        detail=f"{missing} not run" if missing else "",
+        departs=depart(results, measure),
     )
+    return entry.beside(published)
 
 
 @dataclass(frozen=True)
@@ -77,6 +93,10 @@ class Table:
     header: list[str]
     rows: list[list[Entry]]
     label_columns: int = 1
+
+    @property
+    def departs(self) -> bool:
+        return any(entry.departs for row in self.rows for entry in row)
 
 
 @dataclass(frozen=True)
@@ -92,6 +112,7 @@ class Exhibit:
     notes: list[str] = field(default_factory=list)
     folded: bool = False  # the table opens on a click
     more: dict[str, Table] = field(default_factory=dict)  # folded too, by title
+    departs: bool = True  # the figure's runs, from the papers. A table's entries each say so
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from osrflow.reporting.exhibit import Entry, Table
 from osrflow.reporting.results import Results
 from osrflow.spreadsheets import inert
 
+MARKED = "marked"  # the scale of a report of which only some values depart from the papers
+_VERDICT_NOTES = {"uncounted": "not counted", "chance": "not after Holm's correction"}
 _PLAIN_LETTERS = "ßæÆœŒøØłŁ"
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
 _LATEX = str.maketrans(
@@ -31,6 +33,7 @@ _LATEX = str.maketrans(
         "−": "$-$",
         "×": r"$\times$",
         "→": r"$\to$",
+        "†": r"$\dagger$",
         "\r": " ",
         '"': r"\texttt{\char34}",
     }
@@ -94,34 +97,39 @@ def table_csv(table: Table, scale: str) -> str:
                     len(entry.values) or None,
                     entry.published and float(entry.published.replace(",", "")),
                     ", ".join(filter(None, (interval, entry.detail, _matched(entry)))),
-                    scale,
+                    ("departs" if entry.departs else "paper") if scale == MARKED else scale,
                 ]
             )
     return _csv(lines)
 
 
-def _latex_cell(entry: Entry) -> str:
+def _latex_cell(entry: Entry, marks: bool) -> str:
     """With the small print of the page, since a table travels alone."""
     seeds = entry.values and ", ".join(filter(None, (f"n = {len(entry.values)}", entry.detail)))
     paper = entry.published and ", ".join(
         filter(None, (f"paper {entry.published}", _matched(entry)))
     )
-    below = [line for line in (seeds, paper, entry.tone == "uncounted" and "not counted") if line]
-    lines = [_latex(str(entry)), *(rf"\scriptsize {_latex(str(line))}" for line in below)]
+    below = [line for line in (seeds, paper, _VERDICT_NOTES.get(entry.tone)) if line]
+    shown = str(entry) + (entry.mark if marks else "")
+    lines = [_latex(shown), *(rf"\scriptsize {_latex(str(line))}" for line in below)]
     stacked = r" \\ ".join(lines)
     return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{stacked}\end{{tabular}}" if below else stacked
 
 
-def table_latex(table: Table, footnote: str) -> str:
+def table_latex(table: Table, footnote: str, marks: bool = False) -> str:
+    """With `marks`, the footnote is about the entries that depart, and only they bring it."""
+
     def line(cells: Iterable[str]) -> str:
         return " & ".join(cells) + r" \\"
 
+    if marks:
+        footnote = f"† {footnote}" if table.departs else ""
     columns = len(table.header)
     alignment = ("l" * table.label_columns).ljust(columns, "r")
     body = [
         line(map(_latex, table.header)),
         r"\hline",
-        *(line(map(_latex_cell, row)) for row in table.rows),
+        *(line(_latex_cell(entry, marks) for entry in row) for row in table.rows),
         r"\hline",
         *[rf"\multicolumn{{{columns}}}{{l}}{{\scriptsize {_latex(footnote)}}}"] * bool(footnote),
     ]

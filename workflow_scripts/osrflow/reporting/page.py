@@ -10,15 +10,16 @@ import matplotlib
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from osrflow import files, layout
-from osrflow.reporting import exports, sections
+from osrflow.reporting import exports, sections, wording
 from osrflow.reporting.delivered import Delivered
 from osrflow.reporting.exhibit import Exhibit, slug
 from osrflow.reporting.plotting import style
 from osrflow.reporting.provenance import data_warnings, run_records, time_spent
-from osrflow.reporting.results import Results, finished
+from osrflow.reporting.results import Results, by_benchmark, finished
 
 TEMPLATES = layout.WORKFLOW / "report"
 _MOST_PICTURE_BYTES = 10_000_000  # so that the page stays under 15 MB
+_MOST_ROWS = 2000
 
 
 def _write_files(exhibit: Exhibit, folder: Path, scale: str, footnote: str) -> str:
@@ -27,12 +28,15 @@ def _write_files(exhibit: Exhibit, folder: Path, scale: str, footnote: str) -> s
         f"{exhibit.name}-{slug(title, unique=False).lower()}": t
         for title, t in exhibit.more.items()
     }
+    marks = scale == exports.MARKED
     for name, table in (tables | ({exhibit.name: exhibit.table} if exhibit.table else {})).items():
         files.write_text(folder / "tables" / f"{name}.csv", exports.table_csv(table, scale))
-        files.write_text(folder / "tables" / f"{name}.tex", exports.table_latex(table, footnote))
+        files.write_text(
+            folder / "tables" / f"{name}.tex", exports.table_latex(table, footnote, marks)
+        )
     if exhibit.figure is None:
         return ""
-    if footnote:
+    if footnote and (exhibit.departs or not marks):
         exhibit.figure.supxlabel(footnote, x=0.995, ha="right", fontsize=7, color="0.4")
     for suffix in ("pdf", "png"):
         with files.atomic(path := folder / "figures" / f"{exhibit.name}.{suffix}") as partial:
@@ -49,12 +53,14 @@ def within_limit(pictures: dict[str, str]) -> dict[str, str]:
 
 
 def shown_scale(results: Results) -> str:
-    """The demo's scale is also the default of a user's own study, which may be on other data."""
+    """What the results are, which need not be what their preset is called."""
     scale, datasets = results.settings["scale"], results.settings["datasets"].values()
-    cells = finished(results.all) or results.all
-    if scale == "paper" and any(cell.departures != [] for cell in cells):
-        return "departs"
-    return "other" if scale == "demo" and any(data["sha256"] for data in datasets) else scale
+    if not results.at_paper_scale:
+        # The demo's scale is also the default of a user's own study, which may be on other data.
+        return "other" if scale == "demo" and any(data["sha256"] for data in datasets) else scale
+    if all(cell.departures == {} for cell in finished(results.all) or results.all):
+        return "paper"
+    return exports.MARKED if results.reproduces else "departs"
 
 
 def write_report(results: Results, folder: Path) -> None:
@@ -81,14 +87,18 @@ def write_report(results: Results, folder: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals |= {"marks": scale == exports.MARKED, "most_rows": _MOST_ROWS}
+    counts = Counter(claim.verdict for claim in claims)
     records = list(run_records(results).values())
     page = environment.get_template("report.html.j2").render(
         name=results.settings["name"],
         scale=scale,
         warns=warns,
         studies=results.settings["studies"],
-        benchmarks=[benchmark["title"] for benchmark in results.settings["benchmarks"].values()],
-        seeds=len({cell.seed for cell in results.all}),
+        benchmarks=[results.benchmark_title(name) for name in by_benchmark(finished(results.all))],
+        seeds=len({cell.seed for cell in finished(results.all)}),
+        finished_cells=len(finished(results.all)),
+        planned_cells=len(results.all),
         earlier_code=len(results.settings["earlier_code"]),
         run_count=len(records),
         time_spent=time_spent(records),
@@ -96,7 +106,7 @@ def write_report(results: Results, folder: Path) -> None:
         data_warnings=data_warnings(results),
         model=Delivered(results).summary() if results.decision else None,
         claims=claims,
-        verdicts=Counter(claim.verdict for claim in claims),
+        verdicts=[wording.so_many(counts[word], word) for word in wording.ORDER if counts[word]],
         sections=parts,
         labels={part.key: f"“{captions[part.key]['title']}”" for part in parts}
         | {

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from osrflow.reporting.claims import Claim
-from osrflow.reporting.comparisons import ALIKE, HIGHER, LOWER, Comparison, paired
-from osrflow.reporting.discovery_table import by_category
+from osrflow.reporting.comparisons import ALIKE, HIGHER, LOWER, Comparison, excuse, paired
+from osrflow.reporting.discovery_table import AVERAGE, by_category, threshold_notes
 from osrflow.reporting.exhibit import by_seed
 from osrflow.reporting.peeler_tables import auroc_by, printed_value
 from osrflow.reporting.published import Published
@@ -16,6 +16,7 @@ from osrflow.reporting.results import (
     Measure,
     Result,
     Results,
+    depart,
     finished,
     group,
     unfinished_seeds,
@@ -58,6 +59,12 @@ def _gain_less_range(cells: list[Result]) -> list[float]:
     ]
 
 
+def _large_scale_distance(cell: Result, measure: Measure) -> str:
+    """‖f‖² cancels in the softmax, so learned prototypes stay near their start."""
+    is_one = cell.settings["task"] == "classes" and measure.score == _BY_DISTANCE.score
+    return "at large scale the distance only measures a feature's length" if is_one else ""
+
+
 @dataclass(frozen=True)
 class _Claims:
     results: Results
@@ -87,10 +94,8 @@ class _Claims:
     ) -> Comparison:
         """An AUROC without a score is each side's own."""
         mine, other = measure, measure
-        if measure.metric == "auroc":
-            mine = replace(measure, score=measure.score or ours[0].score)
-            shared = measure.score and theirs[0].settings["method"] == "peeler"
-            other = measure if shared else replace(measure, score=theirs[0].score)
+        if measure.metric == "auroc" and not measure.score:
+            mine, other = (replace(measure, score=cells[0].score) for cells in (ours, theirs))
         first, second = (
             printed_value(self.results, self.published, cells[0], measure.metric)
             for cells in (ours, theirs)
@@ -102,7 +107,9 @@ class _Claims:
             measure,
             HIGHER,
             paired(ours, theirs, mine, other),
+            depart(ours, mine) or depart(theirs, other),
             float(first) - float(second) if first and second else None,
+            excuse(self.results, ours + theirs) or _large_scale_distance(ours[0], mine),
             unfinished=unfinished_seeds(ours + theirs),
         )
         return one.under_another_score() if measure.score else one
@@ -113,23 +120,23 @@ class _Claims:
     def between(
         self,
         name: str,
-        studies: tuple[str, ...],
+        measures: dict[str, list[Measure]],
         tables: tuple[int, ...],
         parts: dict[str, list[Pair]],
-        measures: list[Measure],
     ) -> Claim:
-        """Each of the claim's `parts` needs one of its pairs, on any benchmark."""
+        """`measures` go by study. Each of the `parts` needs one of its pairs, on any benchmark."""
         found, compared = [], set()
-        cells = [cell for study in studies for cell in self.results.of_study(study)]
+        cells = [cell for study in measures for cell in self.results.of_study(study)]
         for members in group(cells, lambda cell: (cell.benchmark, cell.condition)).values():
             variants, title = group(members, lambda cell: cell.variant), self._title(members[0])
-            for measure, (part, pairs) in product(measures, parts.items()):
+            for measure, (part, pairs) in product(measures[members[0].study], parts.items()):
                 for ours, theirs in pairs:
                     if ours in variants and theirs in variants:
                         one = self._compare(title, variants[ours], variants[theirs], measure)
                         one = replace(one, expected=ALIKE) if measure == ACCURACY else one
                         found.append((one, variants[ours]))
-                        compared.add(part)
+                        if not excuse(self.results, members):
+                            compared.add(part)
         claim = self.claim(name, found, self.published.settings(*tables))
         absent = [part for part in parts if part not in compared]
         return replace(claim, missing=(*absent, *claim.missing))
@@ -139,15 +146,18 @@ class _Claims:
         for (benchmark, factor), cells in group(
             ablated, lambda cell: (cell.benchmark, ", ".join(cell.swept))
         ).items():
-            if len({cell.condition for cell in cells}) > 1:
+            if (levels := len({cell.condition for cell in cells})) > 1:
+                flat = "it is flat by construction" if factor in _FLAT else ""
                 one = Comparison(
                     self.results.benchmark_title(benchmark),
                     f"gain of the open-set loss vs range over {factor}",
                     auroc_by(""),
                     HIGHER,
                     _gain_less_range(cells),
-                    excused="it is flat by construction" if factor in _FLAT else "",
+                    depart(cells, auroc_by(cells[0].score)),
+                    excused=flat or excuse(self.results, cells),
                     unfinished=unfinished_seeds(cells),
+                    worst_of=levels * (levels - 1),
                 )
                 yield one, cells
 
@@ -170,13 +180,14 @@ class _Claims:
                     one = self._compare(title, ten, five, measure, subject)
                     yield replace(one, expected=expected), members
 
-    def discovery(self) -> Iterator[Comparison]:
+    def discovery(self) -> Claim:
         measure = Measure("misclassified_frames", "Misclassified frames", decimals=1)
         cells = [
             cell
             for cell in self.results.of_study("discovery")
             if cell.variant == "peeler" and self.results.published_row(cell.benchmark)
         ]
+        comparisons = []
         for (benchmark, count), members in group(
             cells, lambda cell: (cell.benchmark, cell.settings["annotated"])
         ).items():
@@ -186,31 +197,34 @@ class _Claims:
             )
             if ours and theirs:
                 means = (
-                    by_category(finished(members), "misclassified")["Average"].values
+                    by_category(finished(members), "misclassified")[AVERAGE].values
                     if by_seed(members, measure)
                     else ()
                 )
-                yield Comparison(
+                one = Comparison(
                     self.results.benchmark_title(benchmark),
                     f"PEELER vs VODC as quoted, {count} annotated",
                     measure,
                     LOWER,
                     [mean - float(theirs) for mean in means],
+                    depart(members),
                     float(ours) - float(theirs),
                     unfinished=unfinished_seeds(members),
                 )
+                comparisons.append(one)
+        return Claim("P6", comparisons, notes=tuple(threshold_notes(cells)))
 
 
 def peeler_claims(results: Results, published: Published) -> list[Claim]:
     claims, own = _Claims(results, published), auroc_by("")
     baselines, few_shot_baselines = claims.against(_BASELINES), claims.against(_FEW_SHOT_BASELINES)
     return [
-        claims.between("P1", ("large_scale",), (2,), baselines, [own, _BY_DISTANCE, ACCURACY]),
+        claims.between("P1", {"large_scale": [own, ACCURACY]}, (2,), baselines),
         claims.between(
-            "P2", ("large_scale", "few_shot"), (2, 3, 4), _ADDITIONS, [own, _BY_DISTANCE]
+            "P2", {"large_scale": [own], "few_shot": [own, _BY_DISTANCE]}, (2, 3, 4), _ADDITIONS
         ),
-        claims.between("P3", ("few_shot",), (3,), few_shot_baselines, [own]),
+        claims.between("P3", {"few_shot": [own]}, (3,), few_shot_baselines),
         claims.claim("P4", claims.factors(), ["5-way 1-shot"]),
         claims.claim("P5", claims.ways(), ["5-way 1-shot", "10-way 1-shot"]),
-        Claim("P6", list(claims.discovery())),
+        claims.discovery(),
     ]

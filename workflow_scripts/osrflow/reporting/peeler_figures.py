@@ -10,7 +10,7 @@ from osrflow.reporting.exhibit import Exhibit, summarise, why_not_run
 from osrflow.reporting.feature_plane import draw_plane
 from osrflow.reporting.peeler_tables import auroc_by
 from osrflow.reporting.plotting import add_legend, new_figure, show_image, variant_style
-from osrflow.reporting.results import Result, Results, by_benchmark, finished, group
+from osrflow.reporting.results import Result, Results, by_benchmark, depart, finished, group
 
 _QUERIES_SHOWN = 4
 _CLASSES_SHOWN = 10
@@ -45,6 +45,7 @@ def _episode_exhibit(
                 name,
                 figure=draw(example),
                 subject=f"{results.benchmark_title(cell.benchmark)} ({run})",
+                departs=depart([cell]),
             )
     missing = [
         "Not run: this needs a few_shot run with gaussian, 3 or more ways and protocol text."
@@ -98,7 +99,7 @@ def _episode(example: Example) -> Figure:
 
 
 def generated_sheet(results: Results) -> Exhibit:
-    name, sheets = "peeler-generated", {}
+    name, sheets, sources = "peeler-generated", {}, []
     for cell in finished(results.all):
         title = f"{results.benchmark_title(cell.benchmark)}: {results.series_title(cell.variant)}"
         if title in sheets:
@@ -108,6 +109,8 @@ def generated_sheet(results: Results) -> Exhibit:
         elif "generator" in cell.folders:
             with np.load(cell.folder("features") / files.EPISODES) as stored:
                 sheets[title] = stored["samples"][:, :16]
+        if title in sheets:
+            sources.append(cell)
     if not sheets:
         note = "Not run: add g_openmax, counterfactual or confidence to the study large_scale."
         return Exhibit(name, name, notes=[note])
@@ -116,7 +119,7 @@ def generated_sheet(results: Results) -> Exhibit:
     grid = figure.subplots(len(sheets), squeeze=False, height_ratios=heights)
     for axes, (title, rows) in zip(grid.flat, sheets.items(), strict=True):
         show_image(axes, _sheet(list(rows)), title)
-    return Exhibit(name, name, figure=figure)
+    return Exhibit(name, name, figure=figure, departs=depart(sources))
 
 
 def ablation_figure(results: Results) -> Exhibit:
@@ -158,7 +161,8 @@ def ablation_figure(results: Results) -> Exhibit:
         for variant in variants
     ]
     add_legend(figure, grid[0, 0], labels)
-    return Exhibit(name, name, figure=figure, notes=why_not_run("ablations", cells))
+    notes = why_not_run("ablations", cells)
+    return Exhibit(name, name, figure=figure, notes=notes, departs=depart(cells))
 
 
 def _place(cell: Result) -> float:

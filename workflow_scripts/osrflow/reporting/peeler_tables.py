@@ -10,6 +10,7 @@ from osrflow.reporting.results import (
     Result,
     Results,
     by_benchmark,
+    by_series,
     finished,
     group,
 )
@@ -79,7 +80,7 @@ def _second_score(cell: Result) -> tuple[str, str] | None:
     """The score that is shown beside a row's own, and its name."""
     if cell.score == "openmax" and cell.settings["task"] == "classes":
         return "openmax_bendale", "Bendale's"
-    if cell.settings["method"] == "peeler" and cell.score in ("max_softmax", "min_softmax"):
+    if cell.settings["task"] == "few_shot" and cell.score in ("max_softmax", "min_softmax"):
         return "max_logit", "distance"
     return None
 
@@ -102,6 +103,23 @@ def _row_entries(seeds: list[Result], printed: dict[str, str | None]) -> list[En
         _entry(seeds, auroc_by(seeds[0].score), printed["auroc"]),
         _entry(seeds, auroc_by(second[0]), detail=second[1]) if second else Entry("–"),
     ]
+
+
+def _large_scale_distances(results: Results, cells: list[Result]) -> dict[str, Table]:
+    """Folded away, since they only rank the features' lengths."""
+    with_prototypes = [cell for cell in finished(cells) if cell.settings["method"] == "peeler"]
+    measure = auroc_by("max_logit")
+    rows = [
+        [
+            Entry(results.benchmark_title(benchmark)),
+            Entry(results.series_title(*series)),
+            summarise(seeds, measure),
+        ]
+        for benchmark, members in by_benchmark(with_prototypes).items()
+        for series, seeds in by_series(members).items()
+    ]
+    table = Table(["Benchmark", "Model", measure.title], rows, 2)
+    return {"By distance, which counts in no claim": table} if rows else {}
 
 
 def comparison_table(results: Results, published: Published, number: int) -> Exhibit:
@@ -147,4 +165,5 @@ def comparison_table(results: Results, published: Published, number: int) -> Exh
         "Model",
         *(": ".join(filter(None, (c, column))) for c in conditions for column in columns),
     ]
-    return replace(exhibit, table=Table(header, rows, 2))
+    more = _large_scale_distances(results, cells) if number == 2 else {}
+    return replace(exhibit, table=Table(header, rows, 2), more=more)

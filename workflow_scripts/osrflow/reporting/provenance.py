@@ -5,9 +5,10 @@ from datetime import timedelta
 
 from osrflow import files
 from osrflow.reporting.exhibit import Entry, Exhibit, Table
-from osrflow.reporting.results import Result, Results, by_benchmark, finished, group
+from osrflow.reporting.results import Result, Results, by_benchmark, by_series, finished, group
 
 _MOST_UNFOLDED = 20
+_NO_SUCH_RESULT = "the papers have no such result"
 
 
 def _table(header: list[str], rows: list[list[str]]) -> Table:
@@ -38,6 +39,7 @@ def provenance_exhibits(results: Results, of_a_paper: bool) -> list[Exhibit]:
     exhibits = [
         Exhibit("settings", "settings", _settings(results)),
         Exhibit("data", "data", _data(results), notes=data_warnings(results)),
+        *_left_out(results),
         Exhibit("machines", "machines", _machines(list(records.values()))),
         Exhibit("runs", "runs", _runs(results, records), folded=len(records) > _MOST_UNFOLDED),
     ]
@@ -45,16 +47,20 @@ def provenance_exhibits(results: Results, of_a_paper: bool) -> list[Exhibit]:
 
 
 def _departures(results: Results) -> Table:
-    def words(cells: list[Result]) -> str:
-        if not (compared := [cell.departures for cell in cells if cell.departures is not None]):
-            return "The papers have no such benchmark."
-        return "; ".join(dict.fromkeys(line for lines in compared for line in lines)) or "None."
-
-    rows = [
-        [results.benchmark_title(name), words(cells)]
-        for name, cells in by_benchmark(finished(results.all)).items()
-    ]
-    return _table(["Benchmark", "Departures"], rows)
+    rows = []
+    for benchmark, cells in by_benchmark(finished(results.all)).items():
+        touched: dict[str, list[Result]] = {}
+        for cell in cells:
+            lines = [_NO_SUCH_RESULT] if cell.departures is None else cell.departures.values()
+            for line in lines:
+                touched.setdefault(line, []).append(cell)
+        title = results.benchmark_title(benchmark)
+        for line, members in touched.items():
+            recipes = (results.series_title(*series) for series in by_series(members))
+            rows.append([title, line, "all" if members == cells else "; ".join(recipes)])
+        if not touched:
+            rows.append([title, "none", "–"])
+    return _table(["Benchmark", "Departure", "Recipes"], rows)
 
 
 def _settings(results: Results) -> Table:
@@ -93,7 +99,7 @@ def _data(results: Results) -> Table:
         )
         rows.append(
             [
-                data["title"],
+                results.dataset_title(name),
                 _source(data) + (f" ({notes['version']})" if "version" in notes else ""),
                 f"{notes['classes']} classes; {counts}" if notes else "–",
                 data["sha256"] or "–",
@@ -112,6 +118,17 @@ def _data(results: Results) -> Table:
     )
 
 
+def _left_out(results: Results) -> list[Exhibit]:
+    rows = [
+        [results.dataset_title(name), *left_out]
+        for name, notes in results.data_notes.items()
+        for left_out in notes.get("left_out", [])
+    ]
+    cells = [list(map(Entry, row)) for row in rows]
+    table = Table(["Data set", "Image", "Left out of", "Copy of"], cells, label_columns=3)
+    return [Exhibit("left_out", "left_out", table, folded=True)] if rows else []
+
+
 def data_warnings(results: Results) -> list[str]:
     troubles = {
         "across_splits": "Pictures or groups in several of your splits, which flatter the results",
@@ -120,6 +137,7 @@ def data_warnings(results: Results) -> list[str]:
     warnings = []
     for name, notes in results.data_notes.items():
         title = results.dataset_title(name)
+        warnings += [f"{title}. {remark}" for remark in notes.get("remarks", [])]
         for key, words in troubles.items():
             if count := notes.get(key, {}).get("count"):
                 examples = "; ".join(" and ".join(pair) for pair in notes[key]["examples"])

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 
-from osrflow.metrics.verdicts import CONTRADICTED, SUPPORTED, Expectation, overall
+from osrflow.metrics.verdicts import CONTRADICTED, MIXED, SUPPORTED, Expectation, overall
 from osrflow.plan.catalogue import EVERY_MODELS_SCORES
 from osrflow.reporting.claims import Claim
 from osrflow.reporting.comparisons import (
@@ -13,6 +13,7 @@ from osrflow.reporting.comparisons import (
     HIGHER,
     LOWER,
     Comparison,
+    excuse,
     paired,
 )
 from osrflow.reporting.published import Published
@@ -25,6 +26,7 @@ from osrflow.reporting.results import (
     Results,
     by_benchmark,
     by_series,
+    depart,
     group,
     unfinished_seeds,
 )
@@ -76,7 +78,9 @@ class _Claims:
                     measure,
                     expected,
                     paired(ours, theirs, measure),
+                    depart(ours + theirs, measure),
                     float(first) - float(second) if first and second else None,
+                    excuse(self.results, cells),
                     unfinished=unfinished_seeds(ours + theirs),
                 )
                 yield one if measure.score in ("", AUROC.score) else one.under_another_score()
@@ -104,13 +108,13 @@ def _by_example(claim: Claim) -> Claim:
     """One recipe on one benchmark proves it, so only the examples that do best are counted."""
     examples = group(claim.comparisons, lambda one: (one.benchmark, one.subject))
     found = {
-        key: overall([one.verdict for one in example])
+        key: overall([one.outcome for one in example])
         for key, example in examples.items()
         if not any(one.not_counted for one in example)
     }
     counted = (
         [key for key, verdict in found.items() if verdict == SUPPORTED]
-        or [key for key, verdict in found.items() if verdict != CONTRADICTED]
+        or [key for key, verdict in found.items() if verdict not in (CONTRADICTED, MIXED)]
         or list(found)
     )
     reasons = {
@@ -119,7 +123,7 @@ def _by_example(claim: Claim) -> Claim:
     return replace(
         claim,
         comparisons=[
-            replace(one, excused=reasons.get(key, AGAINST_THE_PAPER))
+            replace(one, excused=one.excused or reasons.get(key, AGAINST_THE_PAPER))
             for key, example in examples.items()
             for one in example
         ],

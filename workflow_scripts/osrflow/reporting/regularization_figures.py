@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from osrflow import files
-from osrflow.reporting.exhibit import Exhibit, why_not_run
+from osrflow.reporting.exhibit import NO_PICTURES, Exhibit, why_not_run
 from osrflow.reporting.plotting import (
     KNOWN_COLOUR,
     UNKNOWN_COLOUR,
@@ -18,14 +18,18 @@ from osrflow.reporting.plotting import (
 from osrflow.reporting.results import (
     ACCURACY,
     AUROC,
+    OVERLAP,
     Result,
     Results,
     by_benchmark,
     by_series,
+    depart,
     finished,
 )
 
 Draw = Callable[[Results, list[Result]], Figure]
+
+_PLOTTED = {2: [OVERLAP], 3: [ACCURACY, AUROC], 4: [ACCURACY, AUROC]}  # the others show images
 
 
 def figures(results: Results) -> dict[int, Exhibit]:
@@ -55,10 +59,16 @@ def figures(results: Results) -> dict[int, Exhibit]:
         name = f"regularization-figure-{number}"
         members = [cell for benchmark in benchmarks for cell in planned[benchmark]]
         subject = "; ".join(map(results.benchmark_title, benchmarks))
-        if finished(members):
+        drawn = finished(members)
+        if number not in _PLOTTED:
+            drawn = [cell for cell in drawn if "illustrations" in cell.folders]
+        if drawn:
+            departs = depart(drawn, *_PLOTTED.get(number, []))
             exhibits[number] = Exhibit(
-                name, name, figure=draw(results, finished(members)), subject=subject
+                name, name, figure=draw(results, drawn), subject=subject, departs=departs
             )
+        elif finished(members):
+            exhibits[number] = Exhibit(name, name, subject=subject, notes=[NO_PICTURES])
         else:
             notes = why_not_run("regularizers", members or cells)
             if len(planned) == 1 and number == 4 and not members:
@@ -69,9 +79,7 @@ def figures(results: Results) -> dict[int, Exhibit]:
 
 def _illustrations(cells: list[Result]) -> list[tuple[Result, dict[str, np.ndarray]]]:
     return [
-        (cell, dict(np.load(cell.folder("illustrations") / files.ILLUSTRATIONS)))
-        for cell in cells
-        if "illustrations" in cell.folders
+        (cell, dict(np.load(cell.folder("illustrations") / files.ILLUSTRATIONS))) for cell in cells
     ]
 
 

@@ -14,6 +14,7 @@ from osrflow.reporting.results import (
     Results,
     by_benchmark,
     by_series,
+    depart,
     finished,
 )
 
@@ -83,7 +84,8 @@ def _describe_benchmark(results: Results, cells: list[Result]) -> list[Entry]:
         for side in ("known", "unknown")
     ]
     return [
-        Entry(text) for text in (*sides, *map(image_range, ("train", "val", "known", "unknown")))
+        Entry(text, departs=depart(cells))
+        for text in (*sides, *map(image_range, ("train", "val", "known", "unknown")))
     ]
 
 

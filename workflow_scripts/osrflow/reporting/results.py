@@ -11,7 +11,8 @@ import numpy as np
 
 from osrflow import files
 from osrflow.files import Settings
-from osrflow.reporting.departures import data_departures, setting_departures
+from osrflow.reporting.departures import benchmark_settings, setting_departures, touches
+from osrflow.reporting.paper_data import DataSet
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -44,6 +45,7 @@ BALANCED_ACCURACY = Measure(
 )
 OVERLAP = Measure("overlap", "Overlap ↓", "prototype")
 AUROC = Measure("auroc", "AUROC ↑", "prototype")
+_THE_MODEL = Measure("", "")  # what all of its values have in common
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Result:
     waits_for: str | None
     folders: dict[str, str]
     plugins: list[str]  # the settings that select one
-    departures: list[str] | None  # from the papers; None if they have no such result
+    departures: dict[str, str] | None  # by setting; None if the papers have no such result
 
     def folder(self, role: str) -> Path:
         return self.root / self.folders[role]
@@ -93,6 +95,13 @@ class Result:
         value = self.values.get((measure.split, measure.score, measure.metric))
         return None if value is None else value * measure.factor
 
+    def departs(self, measure: Measure) -> bool:
+        """Whether this value comes from other data or settings than the paper's."""
+        return self.departures is None or any(
+            touches(setting, self.settings, measure.score, measure.metric)
+            for setting in self.departures
+        )
+
 
 def group(results: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     groups = defaultdict(list)
@@ -114,6 +123,15 @@ def finished(results: Iterable[Result]) -> list[Result]:
     return [result for result in results if not result.waits_for]
 
 
+def depart(results: Iterable[Result], *measures: Measure) -> bool:
+    """Whether a departure touches one of these measures or, if none is given, the models."""
+    return any(
+        result.departs(measure)
+        for result in finished(results)
+        for measure in measures or [_THE_MODEL]
+    )
+
+
 def unfinished_seeds(results: Iterable[Result]) -> int:
     return len({result.seed for result in results if result.waits_for})
 
@@ -124,6 +142,10 @@ class Results:
     def __init__(self, settings: Settings, root: Path) -> None:
         self.settings, self.root = settings, root
         self.data_notes = self._read_data_notes()
+        self._datasets = {
+            name: DataSet(planned, self.data_notes.get(name, {}))
+            for name, planned in settings["datasets"].items()
+        }
         self.all = [
             Result(root, departures=self._departures(cell), **({"folders": {}} | cell))
             for cell in settings["cells"]
@@ -140,50 +162,72 @@ class Results:
         }
         return {name: files.read_json(path) for name, path in places.items() if path.exists()}
 
-    def _departures(self, cell: Settings) -> list[str] | None:
-        found, settings = (
-            setting_departures(cell, self.published_row(cell["benchmark"])),
-            cell["settings"],
-        )
-        for name in filter(None, (settings["dataset"], settings["unknown_dataset"])):
-            if found is not None:
-                found += data_departures(
-                    self.settings["datasets"][name], self.data_notes.get(name, {}), settings["task"]
+    def _papers_benchmark(self, benchmark: str) -> Settings | None:
+        return benchmark_settings(self.settings["benchmarks"][benchmark]["published"])
+
+    def _departures(self, cell: Settings) -> dict[str, str] | None:
+        expected, settings = self._papers_benchmark(cell["benchmark"]), cell["settings"]
+        if expected is None or (found := setting_departures(cell, expected)) is None:
+            return None
+        for role in ("dataset", "unknown_dataset"):
+            if settings[role] and expected[role]:
+                found[role] = self._datasets[settings[role]].departure(
+                    expected[role], settings["task"]
                 )
-        return found
+        return {setting: words for setting, words in found.items() if words}
 
     def of_study(self, study: str) -> list[Result]:
         """A paper's study, without cells of a task that its tables are not about."""
         task = _PAPER_TASKS.get(study, "classes")
         return [cell for cell in self.all if (cell.study, cell.settings["task"]) == (study, task)]
 
+    def is_a_substitute(self, cell: Result) -> bool:
+        data = self._datasets[cell.settings["dataset"]]
+        return data.is_a_substitute(cell.settings["task"])
+
     @cached_property
     def _substitutes(self) -> set[str]:
+        return {cell.benchmark for cell in self.all if self.is_a_substitute(cell)}
+
+    @cached_property
+    def _on_other_data(self) -> dict[str, str]:
+        """The benchmarks that name a paper's row but lack its data set, and what they have."""
         return {
-            cell.benchmark
-            for cell in finished(self.all)
-            if any("substitute" in line for line in cell.departures or ())
+            cell.benchmark: data.title
+            for cell in self.all
+            if (expected := self._papers_benchmark(cell.benchmark))
+            and not (data := self._datasets[cell.settings["dataset"]]).is_a_copy_of(
+                expected["dataset"]
+            )
         }
 
     def benchmark_title(self, benchmark: str) -> str:
-        return self.settings["benchmarks"][benchmark]["title"] + " (substitute)" * (
-            benchmark in self._substitutes
-        )
+        described = self.settings["benchmarks"][benchmark]
+        if benchmark in self._on_other_data and described["title"] == described["published"]:
+            return f"{self._on_other_data[benchmark]} in place of {described['title']}"
+        return described["title"] + " (substitute)" * (benchmark in self._substitutes)
 
     def published_row(self, benchmark: str) -> str | None:
+        if benchmark in self._on_other_data:
+            return None
         return self.settings["benchmarks"][benchmark]["published"]
 
     def dataset_title(self, dataset: str) -> str:
-        return self.settings["datasets"][dataset]["title"]
+        return self._datasets[dataset].title
 
     def absent_rows(self, cells: Iterable[Result], rows: Iterable[str]) -> tuple[str, ...]:
         """Those of a paper's benchmarks that none of the cells is on."""
         present = {self.published_row(cell.benchmark) for cell in cells}
         return tuple(row for row in rows if row not in present)
 
+    @cached_property
+    def reproduces(self) -> bool:
+        """Whether any finished run has a paper's data and settings, under whichever preset."""
+        return any(not depart([cell]) for cell in finished(self.all))
+
     @property
     def at_paper_scale(self) -> bool:
-        return self.settings["scale"] == "paper"
+        return self.settings["scale"] == "paper" or self.reproduces
 
     def series_title(self, variant: str, condition: str = "") -> str:
         return self.settings["titles"].get(variant, variant) + (

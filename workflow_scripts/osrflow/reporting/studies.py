@@ -15,6 +15,7 @@ from osrflow.reporting.results import (
     Results,
     by_benchmark,
     by_series,
+    depart,
     finished,
     group,
 )
@@ -59,7 +60,13 @@ def study_exhibits(results: Results) -> list[Exhibit]:
             if len({cell.condition for cell in swept}) > 1:
                 figure, subject = _sweep(results, swept), f"{title}: {', '.join(settings)}"
                 exhibits.append(
-                    Exhibit("-".join([name, *settings]), "sweep", figure=figure, subject=subject)
+                    Exhibit(
+                        "-".join([name, *settings]),
+                        "sweep",
+                        figure=figure,
+                        subject=subject,
+                        departs=depart(swept, *_measures(swept)),
+                    )
                 )
     return exhibits
 
@@ -91,7 +98,12 @@ def _differences(results: Results, cells: list[Result], baseline: str) -> Table:
                 rows.append(
                     [
                         *map(Entry, labels),
-                        *(difference_entry(paired(seeds, theirs, m), m.decimals) for m in measures),
+                        *(
+                            difference_entry(
+                                paired(seeds, theirs, m), m.decimals, depart(seeds + theirs, m)
+                            )
+                            for m in measures
+                        ),
                     ]
                 )
     return Table(["Benchmark", "Recipe", *(measure.title for measure in measures)], rows, 2)

@@ -47,10 +47,10 @@ def class_folders(counts):
     }
 
 
-def read(reader, path, cores=1, **settings):
+def read(reader, path, cores=1, known=None, **settings):
     scratch = Path(tempfile.mkdtemp(dir=path.parent, prefix=".")) / "images.npy"
     return parts.load("reader", reader).read(
-        Source(path, scratch, cores), {"reader": reader} | settings
+        Source(path, scratch, cores, known), {"reader": reader} | settings
     )
 
 

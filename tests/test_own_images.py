@@ -146,19 +146,31 @@ def test_a_manifest_as_a_spreadsheet_saves_it_is_the_folder(
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a.png,cat\n", "no header with the columns path and label"),
+        ("a.png,cat\n", "no column for the path. Its columns: a.png, cat"),
         ("path,label\na.png,\n", "line 2: the label is empty"),
         ("path,label\na.png,cat\n./a.png,dog\n", "line 3: ./a.png is listed before"),
         ("path,label,split\na.png,cat,extra\n", "line 2: the split must be train, val or test"),
         ("path,label\na.png,cat, tabby\n", "line 2 has more cells than the header"),
         ("path,label\na.png,cat\nb.png,Cat\n", "'Cat' and 'cat' differ only in case"),
         ('path,label,note\na.png,cat,"blurry\nb.png,cat,\n', "line 2: a quote is not closed"),
-        ("path,label\na.png,cat\n", "a.png: No such file"),
+        ("path,label\na.png,cat\nc.png,cat\n", "c.png: No such file"),
+        ("path,label\nc.png,cat\n", "none of the images in list.csv is found"),
+        ("path,label\na.png,1\nb.png,1.0\n", "'1' and '1.0' are one number"),
+        ("file,image,label\na.png,b.png,cat\n", "two columns for the path: file and image"),
+        ("path,label,is_valid\na.png,cat,maybe\n", "line 2: the is_valid must be true or false"),
+        ("name,labels\na.png,cat\nb.png,cat cat\n", "line 3: an image needs one class"),
+        ("filename, cat, dog\na.png, 1, 1\n", "line 2: .* several: cat and dog"),
+        ("filename, cat, dog\na.png, 0, 0\nb.png, 1, 0\n", "exclude=Unlabeled"),
+        (
+            "image,choice\na.png,cat\n",
+            r"columns: image, choice\. Accepted: label, class.*columns=\{label: NAME\}",
+        ),
     ],
 )
 def test_an_ambiguous_manifest_is_refused_with_its_cause(tmp_path, text, message):
     with pytest.raises(UserError, match=message):
-        read_own(write_files(tmp_path, {"list.csv": text}) / "list.csv")
+        members = {"list.csv": text, "a.png": CLEAN["NA/0.png"], "b.png": CLEAN["NA/1.png"]}
+        read_own(write_files(tmp_path, members) / "list.csv")
 
 
 def test_unreadable_images_are_all_listed_with_a_line_that_leaves_them_out(tmp_path, clean):
@@ -215,21 +227,6 @@ def test_several_processes_decode_what_one_does(tmp_path):
     one, two = read_own(folder), read_own(folder, cores=2)
     np.testing.assert_array_equal(one.images, two.images)
     assert one.notes["copies"] == 0
-
-
-def test_copies_are_found_also_resized_and_across_the_users_splits(tmp_path):
-    large = picture(7, (400, 300))
-    members = {f"Train/{name}": content for name, content in CLEAN.items()} | {
-        "Train/NA/large.png": encoded(large),
-        "Train/NA/mailed.jpg": encoded(large.resize((200, 150)), "JPEG", quality=80),
-        "test/NA/again.bmp": encoded(picture([0, 0]), "BMP"),
-    }
-    notes = read_own(write_files(tmp_path / "p", members)).notes
-    assert notes["copies"] == 2 and notes["across_classes"]["count"] == 0
-    assert notes["across_splits"] == {
-        "count": 1,
-        "examples": [["Train/NA/0.png", "test/NA/again.bmp"]],
-    }
 
 
 def test_a_manifests_groups_are_kept_together(tmp_path):
@@ -350,7 +347,7 @@ def test_the_workflows_own_folders_are_no_classes(tmp_path, monkeypatch):
         write_files(tmp_path / "data", SIX | {"weights/timm--x/model.safetensors": b""}).parent
     )
     (job,) = planned_jobs(load_config("own", images="data"), "prepare", tmp_path / "cache").values()
-    assert job.data.classes == 6 and job.hints == {"exclude": ["weights"]}
+    assert job.data.classes == 6 and job.data.remarks == ()
 
 
 def test_runs_follow_the_images_and_not_their_place_name_or_time(tmp_path):

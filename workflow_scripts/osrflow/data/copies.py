@@ -1,61 +1,94 @@
-"""Finds the copies of a picture, also resized or saved again, in time linear in their number."""
+"""Finds the copies of a picture, also resized, mirrored, turned or saved again.
+
+Each picture is compared only with the few whose coarse shapes are nearest its own, so the time
+grows little faster than their number.
+"""
 
 import hashlib
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from PIL import Image
+from scipy.spatial import KDTree
 
 _THUMBNAIL = 16
-_NEIGHBOURS = 16  # how many images with the same piece of hash each is compared with
-_MOST_BITS = 8
-_MOST_LEVELS, _MOST_SHARE_OF_CONTRAST, _MOST_COLOUR_LEVELS = 2.5, 0.06, 3
-_COSINES = np.cos(np.pi * np.outer(np.arange(8), np.arange(_THUMBNAIL) + 0.5) / _THUMBNAIL)
+_NEIGHBOURS = 8
+_ROUNDS = 3
+_PAIRS_AT_ONCE = 1024
+# Saving a 32 px photograph as a JPEG of quality 50 moves its thumbnail by up to 2.2 grey levels.
+# The nearest two of 5,000 CIFAR-10 images differ by 4.4, which is 16% of their contrast.
+_MOST_LEVELS, _MOST_SHARE_OF_CONTRAST, _MOST_COLOUR_LEVELS = 3, 0.12, 3
+
+# The lowest four waves of the cosine transform, scaled to give grey levels.
+_COSINES = np.cos(np.pi * np.outer(np.arange(4), np.arange(_THUMBNAIL) + 0.5) / _THUMBNAIL)
+_COSINES /= np.linalg.norm(_COSINES, axis=1, keepdims=True) * _THUMBNAIL**0.5
 
 
-class Rows:
-    """Reads single images of a memory map without keeping them in memory."""
-
-    def __init__(self, images: np.memmap) -> None:
-        self.images, self.size = images, images[0].nbytes
-
-    def __getitem__(self, row: int) -> np.ndarray:
-        place = self.images.offset + int(row) * self.size
-        pixels = np.fromfile(str(self.images.filename), np.uint8, self.size, offset=place)
-        return pixels.reshape(self.images.shape[1:])
+def each_image(images: np.ndarray) -> Iterator[np.ndarray]:
+    """Read from the memory map's file, so that the images do not stay in memory."""
+    assert isinstance(images, np.memmap)
+    with open(str(images.filename), "rb") as file:  # noqa: PTH123
+        file.seek(images.offset)
+        for _ in range(len(images)):
+            yield np.frombuffer(file.read(images[0].nbytes), np.uint8).reshape(images.shape[1:])
 
 
-def _thumbnail(pixels: np.ndarray) -> Image.Image:
-    return Image.fromarray(pixels).resize((_THUMBNAIL,) * 2, Image.Resampling.BOX)
+def _outline(grey: np.ndarray) -> np.ndarray:
+    """Mirroring changes only the waves' signs, and a quarter turn also transposes them."""
+    waves = np.abs(_COSINES @ grey @ _COSINES.T)
+    ordered = np.triu(np.maximum(waves, waves.T)) + np.tril(np.minimum(waves, waves.T), -1)
+    return ordered.ravel()[1:]  # the first is the mean, which the colours hold
 
 
-def _alike(first: np.ndarray, second: np.ndarray) -> bool:
-    pair = [_thumbnail(first), _thumbnail(second)]
-    grey, other = (np.asarray(image.convert("L"), float) for image in pair)
-    colours = np.ptp([np.asarray(image).mean(axis=(0, 1)) for image in pair], axis=0)
-    limit = min(_MOST_LEVELS, _MOST_SHARE_OF_CONTRAST * grey.std())
-    return bool((grey - other).std() < limit and colours.max() <= _MOST_COLOUR_LEVELS)
+@dataclass(frozen=True)
+class Fingerprints:
+    keys: np.ndarray  # (N,), hashes of the very pixels
+    thumbnails: np.ndarray  # (N, 16, 16), grey
+    colours: np.ndarray  # (N, 3), the channels' means
+    outlines: np.ndarray  # (N, 15), the same in all eight orientations
 
+    @classmethod
+    def of(cls, *sets: np.ndarray) -> Self:
+        count = sum(map(len, sets))
+        found = cls(
+            np.empty(count, np.uint64),
+            np.empty((count, _THUMBNAIL, _THUMBNAIL), np.uint8),
+            np.empty((count, 3), np.float32),
+            np.empty((count, len(_COSINES) ** 2 - 1), np.float32),
+        )
+        for row, pixels in enumerate(image for images in sets for image in each_image(images)):
+            small = Image.fromarray(pixels).resize((_THUMBNAIL,) * 2, Image.Resampling.BILINEAR)
+            found.keys[row] = int.from_bytes(hashlib.sha256(pixels.data).digest()[:8])
+            found.thumbnails[row] = np.asarray(small.convert("L"))
+            found.colours[row] = np.asarray(small).mean(axis=(0, 1))
+            found.outlines[row] = _outline(found.thumbnails[row])
+        return found
 
-def fingerprints(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """For each image a hash of its very pixels, and one that a small change leaves nearly alone."""
-    exact, rough = (np.empty(len(rows.images), np.uint64) for _ in range(2))
-    for row in range(len(exact)):
-        pixels = rows[row]
-        exact[row] = int.from_bytes(hashlib.sha256(pixels.data).digest()[:8])
-        waves = _COSINES @ np.asarray(_thumbnail(pixels).convert("L")) @ _COSINES.T
-        rough[row] = int.from_bytes(np.packbits(waves > np.sort(waves, axis=None)[31]).tobytes())
-    return exact, rough
+    def alike(self, firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        """For each pair of rows: whether they show one picture, in any orientation."""
+        grey, other = (self.thumbnails[rows].astype(np.float32) for rows in (firsts, seconds))
+        differences = [
+            (grey - np.rot90(face, turns, axes=(1, 2))).std(axis=(1, 2))
+            for face in (other, other[..., ::-1])
+            for turns in range(4)
+        ]
+        limits = np.minimum(_MOST_LEVELS, _MOST_SHARE_OF_CONTRAST * grey.std(axis=(1, 2)))
+        colour_shifts = np.abs(self.colours[firsts] - self.colours[seconds]).max(axis=1)
+        return (np.min(differences, axis=0) < limits) & (colour_shifts <= _MOST_COLOUR_LEVELS)
 
-
-def _candidates(exact: np.ndarray, rough: np.ndarray) -> Iterator[tuple[int, int]]:
-    for turn in range(0, 64, 8):
-        turned = (rough << np.uint64(turn)) | (rough >> np.uint64(63 - turn) >> np.uint64(1))
-        order = np.lexsort((exact, turned))
-        for step in range(1, _NEIGHBOURS + 1):
-            differing = turned[order[step:]] ^ turned[order[:-step]]
-            near = (differing >> np.uint64(48) == 0) & (np.bitwise_count(differing) <= _MOST_BITS)
-            yield from zip(order[step:][near].tolist(), order[:-step][near].tolist(), strict=True)
+    def near_pairs(self, rows: np.ndarray) -> np.ndarray:
+        """(pairs, 2): each of these rows with its nearest others, if they may be alike."""
+        points = np.hstack([self.outlines[rows], self.colours[rows]])
+        reach = np.sqrt(_MOST_LEVELS**2 + 3 * _MOST_COLOUR_LEVELS**2)
+        # An approximate search, since an exact one is quadratic where all pictures look alike.
+        _, nearest = KDTree(points).query(
+            points, _NEIGHBOURS, eps=1, distance_upper_bound=2 * reach
+        )
+        firsts, ranks = np.nonzero(nearest < len(rows))
+        pairs = np.column_stack([firsts, nearest[firsts, ranks]])
+        return rows[np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]]), axis=0)]
 
 
 class Groups:
@@ -66,25 +99,38 @@ class Groups:
 
     def of(self, row: int) -> int:
         while (parent := self._parents[row]) != row:
-            self._parents[row] = row = self._parents[parent]
+            grandparent = self._parents[parent]
+            self._parents[row] = grandparent
+            row = grandparent
         return int(row)
 
     def join(self, first: int, second: int) -> None:
         self._parents[self.of(first)] = self.of(second)
 
+    def join_equal(self, names: list[str]) -> None:
+        """The rows that have one name, unless it is empty."""
+        firsts: dict[str, int] = {}
+        for row, name in enumerate(names):
+            if name:
+                self.join(row, firsts.setdefault(name, row))
+
     def labels(self) -> np.ndarray:
         return np.fromiter(map(self.of, range(len(self._parents))), np.int64)
 
 
-def group_copies(rows: Rows, exact: np.ndarray, rough: np.ndarray | None) -> Groups:
-    groups, order = Groups(len(exact)), np.argsort(exact)
-    for place in np.flatnonzero(np.diff(exact[order]) == 0):
+def group_copies(prints: Fingerprints, similar: bool) -> Groups:
+    groups, order = Groups(len(prints.keys)), np.argsort(prints.keys)
+    for place in np.flatnonzero(np.diff(prints.keys[order]) == 0):
         groups.join(order[place], order[place + 1])
-    # Pictures that all look alike would otherwise each be compared with over a hundred others.
-    tries = np.zeros(len(exact), np.int8)
-    for first, second in () if rough is None else _candidates(exact, rough):
-        if tries[first] < _NEIGHBOURS and groups.of(first) != groups.of(second):
-            tries[first] += 1
-            if _alike(rows[first], rows[second]):
+    # Many copies of one picture fill each other's neighbours. So a further round compares one
+    # picture of each group.
+    for _ in range(_ROUNDS if similar else 0):
+        pairs, joined = prints.near_pairs(np.unique(groups.labels())), False
+        for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+            some = pairs[start : start + _PAIRS_AT_ONCE]
+            for first, second in some[prints.alike(*some.T)].tolist():
                 groups.join(first, second)
+                joined = True
+        if not joined:
+            break
     return groups

@@ -45,11 +45,16 @@ class Source:
             tree, entries, settings, side, self.scratch, self.cores, options
         )
         decoding = {key: options[key] for key in ("levels", "crop") if options.get(key)}
+        remarks = []
+        if levels := decoding.get("levels"):
+            remarks.append(
+                f"In images of more than 8 bits, {levels[0]:g} is black and {levels[1]:g} is white."
+            )
         positions = {label: position for position, label in enumerate(listing.classes)}
         return Dataset(
             listing.classes,
             images,
             np.fromiter((positions[entry.label] for entry in entries), np.int64),
             np.fromiter((entry.part for entry in entries), np.int64),
-            notes={"version": listing.version, "decoding": decoding},
+            notes={"version": listing.version, "decoding": decoding, "remarks": remarks},
         )

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from osrflow import parts
-from osrflow.data.layouts.listing import Listing
+from osrflow.data.layouts.listing import Entry, Listing
 from osrflow.data.limits import open_regular, require_small
 from osrflow.data.tree import Tree, base_name, open_tree
 from osrflow.data.video_manifest import read_manifest
@@ -114,6 +114,7 @@ def _identify(tree: Tree, listing: Listing, reader: str, hasher: Hasher) -> str:
     order = list(range(len(entries)))
     if reader == "images":  # by content, so that renaming a file changes nothing
         for key in (
+            lambda row: entries[row].original,
             lambda row: entries[row].group,
             lambda row: entries[row].part,
             hashes.__getitem__,
@@ -121,7 +122,12 @@ def _identify(tree: Tree, listing: Listing, reader: str, hasher: Hasher) -> str:
         ):
             order.sort(key=key)
         listing.entries = [entries[row] for row in order]
-    return sha256_of(json.dumps([hashes[row].hex(), *entries[row][1:]]) for row in order)
+    return sha256_of(_line(hashes[row], entries[row]) for row in order)
+
+
+def _line(content_hash: bytes, entry: Entry) -> str:
+    fields = [content_hash.hex(), entry.label, entry.part, entry.group]
+    return json.dumps([*fields, entry.original] if entry.original else fields)
 
 
 def videos_sha256(source: Path, hash_file: Callable[[Path], str] = checksum) -> str:

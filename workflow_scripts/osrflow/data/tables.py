@@ -2,61 +2,111 @@
 
 import csv
 import io
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from osrflow.errors import UserError
 
-Columns = Mapping[str, Sequence[str]]  # each column's other names
+_DELIMITERS = ",;\t"
+_MOST_ROWS_ABOVE_HEADER = 100
 
 
-def _records(reader: Any, source: Path | str) -> Iterator[tuple[str, list[str]]]:
-    while True:
-        where = f"{source}, line {reader.line_num + 1}"
-        try:
-            yield where, next(reader)
-        except StopIteration:
-            return
-        except csv.Error:
-            raise UserError(f"{where}: a quote is not closed, or text follows it.") from None
+def title_of(cell: str) -> str:
+    """`File name` and `file-name` are the column file_name."""
+    return re.sub(r"[\s-]+", "_", cell.strip().lower())
 
 
-def rows(
-    content: bytes, source: Path | str, required: Columns, optional: Columns
-) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each row that is not empty, with its place for messages."""
+@dataclass(frozen=True)
+class Table:
+    source: Path | str
+    header: list[str]  # as written
+    lines: list[int]  # on which each row starts
+    rows: list[list[str]]  # each as long as the header; empty ones are left out
+
+    @property
+    def titles(self) -> list[str]:
+        return list(map(title_of, self.header))
+
+    def where(self, row: int) -> str:
+        return f"{self.source}, line {self.lines[row]}"
+
+    def cells(self, place: int) -> list[str]:
+        return [row[place] for row in self.rows]
+
+    def column(self, title: str) -> list[str]:
+        """Empty cells, if there is no such column."""
+        if self.titles.count(title) > 1:
+            raise UserError(f"{self.source} has two columns for {title}. Rename or remove one.")
+        if title not in self.titles:
+            return [""] * len(self.rows)
+        return self.cells(self.titles.index(title))
+
+
+def _reader(text: str, delimiter: str) -> Any:
+    lines = io.StringIO(text, None)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+
+
+def _first_rows(text: str) -> Iterator[tuple[Any, list[str]]]:
+    """Under each delimiter, with the reader that has just passed that row."""
+    for delimiter in _DELIMITERS:
+        reader = _reader(text, delimiter)
+        with suppress(csv.Error):  # quotes may not suit this delimiter
+            for cells in islice(reader, _MOST_ROWS_ABOVE_HEADER):
+                yield reader, [cell.strip() for cell in cells]
+
+
+def _table(reader: Any, header: list[str], source: Path | str) -> Table:
+    table = Table(source, header, [], [])
+    line = reader.line_num + 1
+    try:
+        for written in reader:
+            cells = [cell.strip() for cell in written]
+            if any(cells[len(header) :]):
+                raise UserError(
+                    f"{source}, line {line} has more cells than the header. "
+                    f"Put text with '{reader.dialect.delimiter}' in quotes."
+                )
+            if any(cells) and cells != header:  # joined files repeat the header
+                table.lines.append(line)
+                table.rows.append((cells + [""] * len(header))[: len(header)])
+            line = reader.line_num + 1
+    except csv.Error:
+        raise UserError(
+            f"{source}, line {line}: a quote is not closed, or text follows it."
+        ) from None
+    return table
+
+
+def read_table(
+    content: bytes, source: Path | str, header_tests: Sequence[Callable[[set[str]], bool]]
+) -> Table:
+    """The header is the first row whose titles pass the first test that any row passes.
+
+    If none does, the table has no rows, and its header is the widest row, for a message.
+    """
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise UserError(f"{source} is not UTF-8 text. Save it as CSV UTF-8.") from None
-    columns = {**required, **optional}
-    meanings = {name: column for column, others in columns.items() for name in (column, *others)}
-    for delimiter in ",;\t":
-        reader = csv.reader(
-            io.StringIO(text, None), delimiter=delimiter, skipinitialspace=True, strict=True
+    for is_header in header_tests:
+        for reader, cells in _first_rows(text):
+            if is_header(set(map(title_of, cells))):
+                return _table(reader, cells, source)
+    widest: list[str] = max((cells for _, cells in _first_rows(text)), key=len, default=[])
+    return Table(source, widest, [], [])
+
+
+def table_with(columns: Sequence[str], content: bytes, source: Path | str) -> Table:
+    table = read_table(content, source, [set(columns).issubset])
+    if not set(columns).issubset(table.titles):
+        raise UserError(
+            f"{source} has no header with the columns {', '.join(columns[:-1])} and {columns[-1]}. "
+            f"Found: {', '.join(filter(None, table.header))[:200] or 'nothing'}."
         )
-        titles = ([cell.strip().lower().replace(" ", "_") for cell in cells] for cells in reader)
-        # A column's own name wins over its other names.
-        headers = (
-            [title if meanings.get(title) in row else meanings.get(title, title) for title in row]
-            for row in titles
-        )
-        with suppress(csv.Error):  # quotes may not suit this delimiter
-            if header := next((cells for cells in headers if set(cells) >= required.keys()), None):
-                break
-    else:
-        *first, last = required
-        raise UserError(f"{source} has no header with the columns {', '.join(first)} and {last}.")
-    for column in columns:
-        if header.count(column) > 1:
-            raise UserError(f"{source} has two columns for {column}. Rename or remove one.")
-    for where, cells in _records(reader, source):
-        if any(map(str.strip, cells[len(header) :])):
-            raise UserError(
-                f"{where} has more cells than the header. Put text with '{delimiter}' in quotes."
-            )
-        row = dict.fromkeys(columns, "") | dict(zip(header, map(str.strip, cells), strict=False))
-        if any(row.values()):
-            yield where, row
+    return table

@@ -183,7 +183,10 @@ def open_tree(path: Path) -> Iterator[Tree]:
                 }
                 yield Archive(path, members, archive.open)
         else:
-            raise UserError(f"{path} is not a folder, a whole zip or tar, or a CSV or TSV.")
+            raise UserError(
+                f"{path} is not a folder, a whole zip or tar, or a CSV or TSV. "
+                "Extract it if it is another archive, or export it as CSV if it holds labels."
+            )
     except _DAMAGE as error:
         cause = str(error).partition("\n")[0].rstrip(":")
         raise UserError(f"{path} is damaged: {cause}.") from error

@@ -5,17 +5,18 @@ Planning uses this too, so it imports no NumPy.
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from osrflow.data.tables import rows
+from osrflow.data.limits import read_limited
+from osrflow.data.tables import Table, table_with, title_of
 from osrflow.data.tree import composed
 from osrflow.errors import UserError
 
 MANIFEST = "frames.csv"
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".heic"}
 _REQUIRED = ("video", "first", "last")
+_COLUMNS = (*_REQUIRED, "category")
 
 
 @dataclass
@@ -51,7 +52,9 @@ def read_manifest(source: Path) -> list[Video]:
     """`source` is the CSV, or a folder that holds frames.csv. Videos come sorted by name."""
     manifest = manifest_path(source)
     videos: dict[Path, Video] = {}
-    for where, row in _rows(manifest):
+    table = _table(manifest)
+    for number, cells in enumerate(zip(*map(table.column, _COLUMNS), strict=True)):
+        where, row = table.where(number), dict(zip(_COLUMNS, cells, strict=True))
         path = _locate(manifest.parent, row["video"], where)
         name = composed(path.name)
         named = composed(row["category"])
@@ -74,10 +77,16 @@ def read_manifest(source: Path) -> list[Video]:
     return sorted(videos.values(), key=lambda video: (video.category, video.name, video.path))
 
 
-def _rows(manifest: Path) -> Iterator[tuple[str, dict[str, str]]]:
+def remarks(source: Path) -> list[str]:
+    table = _table(manifest_path(source))
+    unused = [cell for cell in table.header if cell and title_of(cell) not in _COLUMNS]
+    return [f"{table.source}: columns not used: {', '.join(unused)}."] if unused else []
+
+
+def _table(manifest: Path) -> Table:
     if not manifest.exists():
         raise UserError(f"{manifest} is missing. It needs the columns video, first and last.")
-    return rows(manifest.read_bytes(), manifest, dict.fromkeys(_REQUIRED, ()), {"category": ()})
+    return table_with(_REQUIRED, read_limited(manifest), manifest)
 
 
 def _locate(folder: Path, written: str, where: str) -> Path:

@@ -1,7 +1,7 @@
 """Normalises images and runs a backbone: the only part of a network in reduced precision."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import torch
@@ -19,6 +19,7 @@ class Inputs:
     side: int
     mean: list[float]
     std: list[float]
+    decoding: Settings = field(default_factory=dict)  # the options of `pictures.decode`
 
 
 class Encoder(nn.Module):

@@ -101,7 +101,7 @@ class Builder:
             raise cell.refuse("unknown_dataset", "it has the same classes as the known data.")
         if unknown.videos:
             raise cell.refuse("unknown_dataset", "videos have no test images.")
-        return {"unknown_dataset": self.datasets.job(name)}
+        return {"unknown_dataset": self.datasets.unknown_job(name, cell.settings["dataset"])}
 
     def outputs(self, cell: Cell) -> Job:
         run, settings = self.run(cell), evaluations.output_settings(cell)

@@ -16,6 +16,7 @@ class Format:
     from_imagenet: bool = False
     fixed_split: tuple[int, int] | None = None  # its last classes are for validation and testing
     counts: tuple[tuple[str, int, int, int], ...] = ()  # a user's classes and their parts' images
+    remarks: tuple[str, ...] = ()  # on how a user's files were understood
 
     @property
     def videos(self) -> bool:

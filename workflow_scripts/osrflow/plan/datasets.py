@@ -4,15 +4,18 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
-from osrflow.data.layouts.listing import UNKNOWN
+from osrflow.data.layouts import manifest
+from osrflow.data.layouts.listing import UNKNOWN, some
 from osrflow.data.survey import sha256_of
 from osrflow.errors import UserError
 from osrflow.files import Settings
+from osrflow.parts import module_name
 from osrflow.plan.catalogue import FORMATS, Format
 from osrflow.plan.checks import require_member
+from osrflow.plan.image_summary import summary
 from osrflow.plan.job import Job, Jobs
 from osrflow.plan.plugins import of_kind
-from osrflow.plan.sources import describe_local
+from osrflow.plan.sources import survey_local
 from osrflow.plan.studies import Cell
 
 _RESIZED = ("videos", "images", "aircraft")
@@ -36,6 +39,11 @@ class Datasets:
         self.jobs, self.storage = jobs, storage
         self.plugins, self.defaults = of_kind(config["plugins"], "dataset"), config["defaults"]
         self.prepared: dict[str, Job] = {}
+        self.local_files: dict[str, list[str]] = {}  # by the key that names them in the config
+        self._found: dict[str, Settings] = {}  # the description of each local data set
+        self._unknown_sets: set[str] = set()
+        if self.exclude and not self._image_sets():
+            raise UserError("exclude: it leaves out some of your images, but `images` names none.")
 
     def title(self, name: str) -> str:
         return self.entries[name].get("title", name)
@@ -66,9 +74,90 @@ class Datasets:
             self.prepared[name] = self._prepare(name)
         return self.prepared[name]
 
+    def unknown_job(self, name: str, known: str) -> Job:
+        """A user's unknown images are prepared beside the known ones, to leave out their copies."""
+        alone = self.job(name)
+        if alone.data.reader != "images":
+            return alone
+        self._unknown_sets.add(name)
+        used = [("reader", "images"), ("layout", "images")]
+        inputs = {"known": self.job(known)}
+        job = self.jobs.add(
+            "prepare", "datasets/images", alone.settings, inputs, used, alone.source, alone.data
+        )
+        if job.source == alone.source:
+            job.hints.update(alone.hints)
+        return job
+
+    def summaries(self) -> list[str]:
+        """What was understood of the user's own images and videos."""
+        lines = []
+        for name, job in self.prepared.items():
+            if job.data.reader == "images":
+                path, unknown = self.entries[name]["path"], name in self._unknown_sets
+                lines.append(summary(self._key(name), path, self._found[name], unknown))
+            elif job.data.reader == "videos":
+                lines += self._found[name]["remarks"]
+        return lines
+
+    def _key(self, name: str) -> str:
+        return self.entries[name].get("path_key", f"datasets.{name}.path")
+
+    def _image_sets(self) -> list[str]:
+        entries = self.entries.items()
+        return [
+            name for name, entry in entries if entry["format"] == "images" and entry.get("path")
+        ]
+
+    def _source(self, name: str) -> Path:
+        return Path(self.entries[name]["path"]).expanduser()
+
+    def _survey(self, name: str, settings: Settings) -> Settings:
+        if name not in self._found:
+            key = self._key(name)
+            self._found[name], self.local_files[key] = survey_local(
+                self._source(name), settings, key, self.storage["cache"]
+            )
+        return self._found[name]
+
+    def _image_hints(self, name: str) -> Settings:
+        """The checksum covers all that these decide."""
+        source, columns = self._source(name).resolve(), self.entries[name].get("columns")
+        # Downloaded weights may lie among the images, as with images=data.
+        weights = (self.storage["data"] / "weights").resolve()
+        ours = [str(weights)] if source in weights.parents else []
+        return {"exclude": [*self.exclude, *ours]} | ({"columns": columns} if columns else {})
+
+    def _survey_images(self, name: str) -> Settings:
+        # An archive's listing is remembered, and other code may understand it otherwise.
+        code = self.jobs.code.digest_of([module_name("layout", "images")])
+        return self._survey(name, {"reader": "images", "code": code} | self._image_hints(name))
+
+    def _refuse_unused(self, name: str) -> None:
+        """`exclude` serves all sets of images, and `columns` both `images` and `unknown_images`."""
+        unmatched = set(self.exclude)
+        for other in (name, *self._image_sets()):
+            if unmatched:
+                unmatched -= set(self._survey_images(other)["excluded"])
+        found = self._survey_images(name)
+        if unmatched:
+            raise UserError(
+                f"exclude: nothing matches {some(map(repr, unmatched))}. Give a list of classes, "
+                f"or of paths inside {self._source(name)}. "
+                f"Its classes: {some(found['counts'])}."
+            )
+        columns = self.entries[name].get("columns")
+        if columns and not any(
+            self._survey_images(other)["version"] == manifest.VERSION
+            for other in (name, *self._image_sets())
+            if self.entries[other].get("columns") == columns
+        ):
+            raise UserError(
+                "\n  ".join([f"columns: {self._source(name)} has no manifest.", *found["remarks"]])
+            )
+
     def _prepare(self, name: str) -> Job:
-        entry = self.entries[name]
-        key = entry.get("path_key", f"datasets.{name}.path")
+        entry, key = self.entries[name], self._key(name)
         plugin, source, downloads = self.plugins.get(entry["format"]), None, []
         form = (plugin and plugin.form) or FORMATS[entry["format"]]
         settings: Settings = {"reader": form.reader, "classes": form.classes}
@@ -84,17 +173,22 @@ class Datasets:
             )
         if form.reader == "images":
             settings["copies"] = entry.get("copies", "similar")
+        elif misplaced := entry.keys() & {"copies", "columns"}:
+            raise UserError(f"datasets.{name}.{min(misplaced)}: only the format images has it.")
         if form.built_in:
             if entry.get("path"):
                 raise UserError(
                     f"{key}: the format '{entry['format']}' is built in and takes no path."
                 )
         elif entry.get("path"):
-            source = Path(entry["path"]).expanduser()
-            hints = {"exclude": self._excluded(source)} if form.reader == "images" else {}
-            local = describe_local(source, settings | hints, key, self.storage["cache"])
-            settings["sha256"] = local["sha256"]
-            form = _as_found(form, local.get("counts", {}))
+            source = self._source(name)
+            if form.reader == "images":
+                hints, found = self._image_hints(name), self._survey_images(name)
+                self._refuse_unused(name)
+            else:
+                found = self._survey(name, settings)
+            settings["sha256"] = found["sha256"]
+            form = _as_found(form, found)
         elif form.reader == "images":
             raise UserError(
                 f"{key}: give a folder of class folders, a zip or tar of them, or a CSV."
@@ -115,16 +209,6 @@ class Datasets:
                 job.wait_for(download)
         return job
 
-    def _excluded(self, source: Path) -> list[str]:
-        """The workflow's own folders may lie among the images, as with images=data."""
-        own = (self.storage["data"] / "weights", self.storage["results"], self.storage["cache"])
-        inside = (path.resolve() for path in own if source.resolve() in path.resolve().parents)
-        return list(
-            dict.fromkeys(
-                [*self.exclude, *(path.relative_to(source.resolve()).as_posix() for path in inside)]
-            )
-        )
-
     def _downloads(self, name: str, form: Format, key: str) -> list[Job]:
         entry, jobs = self.entries[name], []
         wanted = downloads_of(entry)
@@ -137,8 +221,8 @@ class Datasets:
         return jobs
 
 
-def _as_found(form: Format, counts: dict[str, list[int]]) -> Format:
-    if not counts:
+def _as_found(form: Format, found: Settings) -> Format:
+    if not (counts := found.get("counts")):
         return form
     sized = replace(
         form,
@@ -149,5 +233,8 @@ def _as_found(form: Format, counts: dict[str, list[int]]) -> Format:
         return sized
     trained = sum(bool(train) and name != UNKNOWN for name, (train, _, _) in counts.items())
     return replace(
-        sized, classes=trained, counts=tuple((name, a, b, c) for name, (a, b, c) in counts.items())
+        sized,
+        classes=trained,
+        counts=tuple((name, a, b, c) for name, (a, b, c) in counts.items()),
+        remarks=tuple(found["remarks"]),
     )

@@ -17,7 +17,8 @@ def _require_enough_images(cell: Cell, data: Format) -> None:
         found = some(name for name, *_ in data.counts[: data.classes]) or "none"
         raise UserError(
             f"{subject}at least 2 classes are needed to train on, each in its own folder. "
-            f"Found: {found}."
+            f"Found: {found}. A CSV with the columns path and label can also give the classes."
+            + "".join(f"\n  {remark}" for remark in data.remarks)
         )
     small = [
         f"{name} ({train})"
@@ -39,7 +40,7 @@ def _held_out(cell: Cell, data: Format) -> list[int]:
             "unknown",
             f"the class '{name}' has no training images. If it is "
             f"'{nearest(name, names[: data.classes])}', rename it. If it is meant to be unknown, "
-            f"list it under unknown.",
+            "list it under unknown. Otherwise, list it under exclude.",
         )
     has_others = len(names) > data.classes or cell.settings["unknown_dataset"]
     if isinstance(unknown, list):

@@ -159,7 +159,8 @@ class Plan(Tasks):
 
     def notices(self) -> list[str]:
         reasons = dict.fromkeys(cell["waits_for"] for cell in self.report.settings["cells"])
-        return [f"Some rows are left out: {reason}." for reason in reasons if reason]
+        left_out = [f"Some rows are left out: {reason}." for reason in reasons if reason]
+        return [*self.builder.datasets.summaries(), *left_out]
 
     def _closing_words(self) -> str:
         if self.invocation.runs_rule("plan"):

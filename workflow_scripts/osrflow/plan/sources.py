@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from osrflow import files
-from osrflow.data import survey
+from osrflow.data import survey, video_manifest
 from osrflow.data.tree import Folder, Tree
 from osrflow.errors import UserError
 from osrflow.files import Settings
@@ -22,16 +22,16 @@ class _Notes:
         self.path = cache / "checksums" / f"{digest(str(source.resolve()))}.json"
         self.earlier = self._stored()
         self.current: Settings = {}
+        self.files: list[str] = []  # all that were hashed or looked up
 
     def _stored(self) -> Settings:
         """Nothing, if the file is missing or damaged: all of it can be computed again."""
-        try:
-            stored = files.read_json(self.path)
-            return stored["notes"] if stored["digest"] == digest(stored["notes"]) else {}
-        except (OSError, ValueError, LookupError, TypeError):
-            return {}
+        stored = files.read_json_or(self.path, {})
+        whole = isinstance(stored, dict) and stored.get("digest") == digest(stored.get("notes"))
+        return stored["notes"] if whole else {}
 
     def of_file(self, path: Path) -> str:
+        self.files.append(str(path))
         key = f"{_state(path)} {path}"
         self.current[key] = self.earlier.get(key) or survey.checksum(path)
         return self.current[key]
@@ -39,8 +39,9 @@ class _Notes:
     def of_member(self, tree: Tree, name: str, algorithm: str) -> bytes:
         if not isinstance(tree, Folder):
             return survey.hash_member(tree, name, algorithm)
+        self.files.append(os.path.join(tree.path, name))  # noqa: PTH118
         try:
-            key = f"{_state(os.path.join(tree.path, name))} {name}"  # noqa: PTH118
+            key = f"{_state(self.files[-1])} {name}"
         except OSError:
             return b""
         self.current[key] = self.earlier.get(key) or survey.hash_member(tree, name, algorithm).hex()
@@ -53,7 +54,10 @@ class _Notes:
 
 def _describe(source: Path, settings: Settings, notes: _Notes) -> Settings:
     if settings["reader"] == "videos":
-        return {"sha256": survey.videos_sha256(source, notes.of_file)}
+        return {
+            "sha256": survey.videos_sha256(source, notes.of_file),
+            "remarks": video_manifest.remarks(source),
+        }
     if settings.get("plugin") and source.is_dir():
         names = sorted(Folder(source).names())
         return {
@@ -68,7 +72,13 @@ def _describe(source: Path, settings: Settings, notes: _Notes) -> Settings:
     key = f"{_state(source)} {digest(settings)}"
     if not (described := notes.earlier.get(key)):
         with survey.surveyed(source, settings, notes.of_member) as (tree, listing, sha256):
-            described = {"sha256": sha256, "counts": survey.counts(listing)}
+            described = {
+                "sha256": sha256,
+                "counts": survey.counts(listing),
+                "version": listing.version,
+                "remarks": listing.remarks,
+                "excluded": listing.excluded,
+            }
         if isinstance(tree, Folder):
             return described
     notes.current[key] = described  # listing an archive again would mean unpacking it
@@ -76,7 +86,14 @@ def _describe(source: Path, settings: Settings, notes: _Notes) -> Settings:
 
 
 def describe_local(source: Path, settings: Settings, key: str, cache: Path) -> Settings:
-    """The checksum and, of image files, each class's counts."""
+    """The checksum and, of image files, each class's counts and how they were understood."""
+    return survey_local(source, settings, key, cache)[0]
+
+
+def survey_local(
+    source: Path, settings: Settings, key: str, cache: Path
+) -> tuple[Settings, list[str]]:
+    """The description, and the paths of the files behind it."""
     if not source.exists():
         raise UserError(f"{key}: {source} does not exist.")
     source = survey.narrowed(source, settings)
@@ -86,4 +103,4 @@ def describe_local(source: Path, settings: Settings, key: str, cache: Path) -> S
     except (UserError, OSError) as error:
         raise UserError(f"{key}: {error}") from None
     notes.save()
-    return described
+    return described, notes.files

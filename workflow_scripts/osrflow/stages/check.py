@@ -33,14 +33,6 @@ def check_disjoint(known: Dataset, other: Dataset) -> None:
         raise UserError(
             f"unknown_dataset: it shares the classes {', '.join(shared)} with the known data."
         )
-    if (
-        known.keys is not None
-        and other.keys is not None
-        and (copies := np.isin(other.keys, known.keys).sum())
-    ):
-        raise UserError(
-            f"unknown_dataset: {copies:,} of its pictures are also among the known images."
-        )
 
 
 def main(stage: Stage) -> None:

@@ -1,13 +1,17 @@
 """Read a data set from --source into arrays that later jobs memory-map."""
 
+from collections import Counter
+
 import numpy as np
-from filelock import FileLock
 
 from osrflow import files, parts
 from osrflow.data.dataset import Dataset
 from osrflow.data.source import Source
 from osrflow.errors import UserError
+from osrflow.locks import file_lock
 from osrflow.stages.entry import Stage, run_stage
+
+_MOST_LINES = 30
 
 
 def _check(dataset: Dataset, settings: files.Settings) -> None:
@@ -20,13 +24,31 @@ def _check(dataset: Dataset, settings: files.Settings) -> None:
         )
 
 
+def _findings(notes: files.Settings) -> list[str]:
+    """What only the pixels could tell."""
+    lines = list(notes.get("remarks", []))
+    if left_out := notes.get("left_out"):
+        sides = Counter(side for _, side, _ in left_out)
+        counts = ", ".join(f"{count:,} {side}" for side, count in sides.items())
+        lines.append(f"Left out, as copies of other images or in their group: {counts} images.")
+        lines += [f"  {name} repeats {first}" for name, _, first in left_out[:_MOST_LINES]]
+        if len(left_out) > _MOST_LINES:
+            lines.append("  The report's tables/left_out.csv lists them all.")
+        lines.append("If they only look alike, as from a fixed camera, set copies=exact.")
+    if (found := notes.get("across_classes")) and found["count"]:
+        example = " and ".join(found["examples"][0])
+        lines.append(f"Pictures in more than one class: {found['count']:,}, such as {example}.")
+    return lines
+
+
 def main(stage: Stage) -> None:
     settings, scratch = (
         stage.settings | stage.hints,
         stage.folder / f"{files.PARTIAL_PREFIX}images.npy",
     )
-    source = stage.source and Source(stage.source, scratch, stage.threads)
-    with FileLock(stage.folder / files.LOCK):
+    known = Dataset.load(stage.inputs["known"]) if "known" in stage.inputs else None
+    source = stage.source and Source(stage.source, scratch, stage.threads, known)
+    with file_lock(stage.folder / files.LOCK):
         try:
             dataset = parts.load("reader", settings["reader"]).read(source, settings)
             if settings.get("plugin"):
@@ -35,10 +57,8 @@ def main(stage: Stage) -> None:
         finally:
             scratch.unlink(missing_ok=True)
     print(f"{len(dataset.labels):,} images of {dataset.side} px in {len(dataset.classes)} classes")
-    for key, where in (("across_splits", "of your splits"), ("across_classes", "class")):
-        if (found := dataset.notes.get(key)) and found["count"]:
-            example = " and ".join(found["examples"][0])
-            print(f"In more than one {where}: {found['count']:,}, such as {example}")
+    for line in _findings(dataset.notes):
+        print(line)
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ def start_method(
     mean, std = split.mean.tolist(), split.std.tolist()
     if settings.get("normalisation") == "imagenet":
         mean, std = pretrained.MEAN, pretrained.STD
-    inputs = Inputs(train.classes, dataset.side, mean, std)
+    inputs = Inputs(train.classes, dataset.side, mean, std, dataset.notes.get("decoding", {}))
     torch.manual_seed(derive_seed(settings["seed"], "weights"))
     run = Run(settings, inputs, train, val, hardware, parents)
     method = parts.load("method", settings["method"]).Training(run)

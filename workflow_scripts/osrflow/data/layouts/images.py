@@ -1,34 +1,60 @@
-"""A user's own images: class folders, an archive of them, or a manifest."""
+"""A user's own images: class folders, a manifest, or an archive of either."""
 
-from collections.abc import Callable
+import re
+from collections import Counter
 from pathlib import Path
 
-from osrflow.data.layouts import class_folders, manifest
-from osrflow.data.layouts.listing import UNKNOWN, Listing, Part
-from osrflow.data.tree import Tree, composed
+from osrflow.data.layouts import folder_manifests, manifest, passed_over
+from osrflow.data.layouts.class_names import settle_classes
+from osrflow.data.layouts.exclusions import Exclusions
+from osrflow.data.layouts.file_kinds import is_image
+from osrflow.data.layouts.listing import Entry, Listing
+from osrflow.data.tree import MANIFEST_SUFFIXES, Tree, base_name
 from osrflow.errors import UserError
 from osrflow.files import Settings
 
+# Roboflow names each augmented version of IMG_1.jpg like IMG_1_jpg.rf.<hash>.jpg.
+_ROBOFLOW_NAME = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]+\.\w+")
 
-def _not_excluded(written: list[str]) -> Callable[[str], bool]:
-    names = {composed(name).replace("\\", "/").rstrip("/") for name in written}
-    folders = tuple(f"{name}/" for name in names)
-    return lambda name: composed(name) not in names and not composed(name).startswith(folders)
+
+def _with_originals(entries: list[Entry]) -> list[Entry]:
+    """The class is part of an original's name, since each class may have had its own 1.jpg."""
+    matches = (_ROBOFLOW_NAME.fullmatch(base_name(entry.name)) for entry in entries)
+    originals = [
+        f"{entry.label}/{match[1]}" if match else ""
+        for entry, match in zip(entries, matches, strict=True)
+    ]
+    versions = Counter(originals)
+    return [
+        entry._replace(original=original) if original and versions[original] > 1 else entry
+        for entry, original in zip(entries, originals, strict=True)
+    ]
+
+
+def _of_folder(tree: Tree, settings: Settings, excluded: Exclusions) -> Listing:
+    images: list[str] = []
+    others: list[str] = []
+    for name in tree.names():
+        if not excluded.has_path(name):
+            (images if is_image(tree, name) else others).append(name)
+    listing, manifests = folder_manifests.listing(
+        tree, images, others, settings.get("columns", {}), excluded
+    )
+    unused = [name for name in others if name not in manifests]
+    listing.remarks += passed_over.remarks(tree, images, unused, listing.entries, excluded)
+    return listing
 
 
 def find(tree: Tree, source: Path, settings: Settings) -> Listing:
-    """The classes that have training images come first."""
-    wanted = _not_excluded(settings.get("exclude", []))
-    if source.is_file() and source.suffix.lower() in manifest.SUFFIXES:
-        version, entries = "a manifest", [e for e in manifest.entries(source) if wanted(e.name)]
+    excluded = Exclusions(settings.get("exclude", []), tree.path)
+    if source.is_file() and source.suffix.lower() in MANIFEST_SUFFIXES:
+        listing = manifest.listing(tree, source.name, settings.get("columns", {}), excluded)
     else:
-        version, entries = "class folders", class_folders.entries(filter(wanted, tree.names()))
-    spellings: dict[str, str] = {}
-    for label in (labels := sorted({entry.label for entry in entries})):
-        if (other := spellings.setdefault(label.casefold(), label)) != label:
-            raise UserError(
-                f"the classes '{other}' and '{label}' differ only in case. "
-                "Give one class one spelling, and two classes two names."
-            )
-    trained = {entry.label for entry in entries if entry.part == Part.TRAIN} - {UNKNOWN}
-    return Listing(version, entries, classes=sorted(labels, key=lambda label: label not in trained))
+        listing = _of_folder(tree, settings, excluded)
+    wanted = [entry for entry in listing.entries if not excluded.has_class(entry.label)]
+    if not wanted:
+        raise UserError("exclude leaves none of its images.")
+    listing.entries = _with_originals(wanted)
+    listing.excluded = sorted(excluded.matched)
+    settle_classes(listing)
+    return listing

@@ -3,21 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from osrflow.data.layouts.file_kinds import may_be_image as may_be_image
 from osrflow.data.tree import base_name
 from osrflow.errors import UserError
 
 UNKNOWN = "unknown"
-
-# Any other file is taken for an image, so that one in a format that we cannot read is reported.
-_OTHER_SUFFIXES = {
-    *("txt", "csv", "tsv", "json", "xml", "yaml", "yml", "md", "html", "pdf", "log", "ini", "db"),
-    *("doc", "docx", "xls", "xlsx", "xmp", "aae", "py", "sh", "ipynb", "cache", "url", "lnk"),
-    *("zip", "tar", "gz", "tgz", "mov", "mp4", "avi", "mkv", "webm", "mp3", "wav"),
-}
-_OTHER_NAMES = {"readme", "license", "licence"}
 
 
 class Part(IntEnum):
@@ -27,18 +19,12 @@ class Part(IntEnum):
     NO_OBJECT = 3  # a video's frames that lack its object
 
 
-PART_NAMES = {
-    **dict.fromkeys(("train", "training"), Part.TRAIN),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), Part.VAL),
-    **dict.fromkeys(("test", "testing", "eval"), Part.TEST),
-}
-
-
 class Entry(NamedTuple):
     name: str
     label: str
     part: Part
     group: str = ""
+    original: str = ""  # equal for the images whose names say that they are versions of one
 
     @property
     def trains(self) -> bool:
@@ -51,11 +37,8 @@ class Listing:
     entries: list[Entry] = field(default_factory=list)
     bundles: list[str] = field(default_factory=list)  # files that each hold many images
     classes: list[str] = field(default_factory=list)
-
-
-def may_be_image(name: str) -> bool:
-    path = PurePosixPath(base_name(name).lower())
-    return path.suffix[1:] not in _OTHER_SUFFIXES and path.name not in _OTHER_NAMES
+    remarks: list[str] = field(default_factory=list)  # sentences on how the files were understood
+    excluded: list[str] = field(default_factory=list)  # the entries of `exclude` that matched
 
 
 def some(names: Iterable[str]) -> str:

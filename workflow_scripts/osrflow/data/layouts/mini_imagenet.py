@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from osrflow.data.layouts.listing import Entry, Listing, Part, in_fixed_order, may_be_image, some
-from osrflow.data.tables import rows
+from osrflow.data.tables import table_with
 from osrflow.data.tree import Tree, base_name
 from osrflow.errors import UserError
 from osrflow.files import Settings
@@ -78,11 +78,10 @@ def find(tree: Tree, source: Path, settings: Settings) -> Listing:
 
 def _by_csvs(tree: Tree, images: list[str]) -> list[tuple[str, str]]:
     places = {base_name(name): name for name in images}
-    labels = {
-        row["filename"]: row["label"]
-        for name in _CSVS
-        for _, row in rows(tree.read(str(tree.find(name))), name, {"filename": (), "label": ()}, {})
-    }
+    labels: dict[str, str] = {}
+    for name in _CSVS:
+        table = table_with(("filename", "label"), tree.read(str(tree.find(name))), name)
+        labels.update(zip(table.column("filename"), table.column("label"), strict=True))
     if missing := labels.keys() - places.keys():
         raise UserError(f"it lacks the images {some(missing)}.")
     return [(places[name], label) for name, label in labels.items()]

@@ -1,44 +1,76 @@
 """A user's own images, with the copies and groups that a split must keep together."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from osrflow.data.copies import Rows, fingerprints, group_copies
-from osrflow.data.dataset import Dataset
-from osrflow.data.layouts.listing import Entry
+from osrflow.data.copies import Fingerprints, group_copies
+from osrflow.data.dataset import Dataset, Part
+from osrflow.data.layouts.listing import UNKNOWN, Entry
+from osrflow.data.leaks import earlier_in_group, keep_rows, leaked_rows
 from osrflow.data.source import Source
+from osrflow.errors import UserError
 from osrflow.files import Settings
 
 _EXAMPLES = 20
+_SIDES = {Part.VAL: "validation", Part.TEST: "test"}
 
 
-def _straddling(groups: np.ndarray, sides: np.ndarray, entries: list[Entry]) -> Settings:
-    """The groups whose images are on more than one side."""
-    order = np.lexsort((sides, groups))
-    changes = np.flatnonzero((np.diff(groups[order]) == 0) & (np.diff(sides[order]) != 0))
-    pairs = [
-        [entries[row].name for row in order[place : place + 2]] for place in changes[:_EXAMPLES]
-    ]
-    return {"count": len(np.unique(groups[order[changes]])), "examples": sorted(pairs)}
+def _across_classes(copies: np.ndarray, labels: np.ndarray, entries: list[Entry]) -> Settings:
+    found = earlier_in_group(copies, labels)
+    pairs = sorted([entries[first].name, entries[row].name] for row, first in found.items())
+    return {"count": len(set(found.values())), "examples": pairs[:_EXAMPLES]}
+
+
+def _copies_of_known(dataset: Dataset, known: Dataset, similar: bool) -> dict[int, str]:
+    """For each row that repeats a known image: which one, in words."""
+    count = len(known.labels)
+    copies = group_copies(Fingerprints.of(known.images, dataset.images), similar).labels()
+    found = earlier_in_group(copies, np.arange(len(copies)) >= count)
+    classes = {row - count: known.classes[known.labels[first]] for row, first in found.items()}
+    return {
+        row: f"an image of the class {name}" for row, name in classes.items() if name != UNKNOWN
+    }
 
 
 def read(source: Source, settings: Settings) -> Dataset:
+    known, similar = source.known, settings["copies"] == "similar"
+    # Unknown images must be decoded as the model's own were.
+    options = {"levels": None} | known.notes.get("decoding", {}) if known else {}
     with source.open(settings) as (tree, listing):
-        dataset = source.decode(tree, listing, settings, settings["side"])
-    assert isinstance(dataset.images, np.memmap)
-    rows, entries = Rows(dataset.images), listing.entries
-    exact, rough = fingerprints(rows)
-    groups = group_copies(rows, exact, rough if settings["copies"] == "similar" else None)
+        dataset = source.decode(tree, listing, settings, settings["side"], **options)
+    entries, prints = listing.entries, Fingerprints.of(dataset.images)
+    groups = group_copies(prints, similar)
+    groups.join_equal([entry.original for entry in entries])
     copies = groups.labels()
-    firsts: dict[str, int] = {}
-    for row, entry in enumerate(entries):
-        if entry.group:
-            groups.join(row, firsts.setdefault(entry.group, row))
+    groups.join_equal([entry.group for entry in entries])
     together = groups.labels()
+
+    if known:
+        repeats = _copies_of_known(dataset, known, similar)
+        trained = np.zeros(len(entries), bool)
+    else:
+        trained = np.isin(dataset.labels, dataset.labels[[entry.trains for entry in entries]])
+        leaked = leaked_rows(dataset.parts, trained, copies, together)
+        repeats = {row: entries[first].name for row, first in leaked.items()}
+    kept = ~np.isin(np.arange(len(entries)), list(repeats))
+    if not kept.any():
+        raise UserError(
+            f"Every image in {source.path} is a copy of a known one, so none is unknown."
+        )
+
     notes = {
-        "copies": len(entries) - len(np.unique(copies)),
-        "across_splits": _straddling(together, dataset.parts, entries),
-        "across_classes": _straddling(copies, dataset.labels, entries),
+        "copies": int(kept.sum()) - len(np.unique(copies[kept])),
+        "across_classes": _across_classes(copies, dataset.labels, entries),
+        "left_out": sorted(
+            [entries[row].name, _SIDES[entries[row].part] if trained[row] else UNKNOWN, repeated]
+            for row, repeated in repeats.items()
+        ),
     }
-    return replace(dataset, groups=together, keys=exact, notes=dataset.notes | notes)
+    return Dataset(
+        dataset.classes,
+        keep_rows(dataset.images, kept, source.scratch) if repeats else dataset.images,
+        dataset.labels[kept],
+        dataset.parts[kept],
+        groups=np.unique(together[kept], return_inverse=True)[1] if repeats else together,
+        keys=prints.keys[kept],
+        notes=dataset.notes | notes,
+    )

@@ -81,10 +81,10 @@ def draw(dataset: Dataset, settings: Settings) -> Selection:
     if val_unknown:
         selection["val_unknown"] = images(parts == Part.VAL, val_unknown)
     used = dataset.groups[np.concatenate([rows for rows, _ in selection.values()])]
-    # All images of a class that is never trained on can serve, but for copies of those in use.
-    spare = (dataset.labels >= settings["trained_classes"]) & ~np.isin(dataset.groups, used)
+    # All images of a class that is never trained on can serve, but for those in a group in use.
+    testable = (parts == Part.TEST) | (dataset.labels >= settings["trained_classes"])
     selection["known"] = images(parts == Part.TEST, known)
-    selection["unknown"] = images((parts == Part.TEST) | spare, unknown)
+    selection["unknown"] = images(testable & ~np.isin(dataset.groups, used), unknown)
     if unknown and not len(selection["unknown"][0]):
         raise UserError("unknown: every unknown image is a copy of a known one, or in its group.")
     present = [label for label in unknown if label in dataset.labels[selection["unknown"][0]]]

@@ -1,0 +1,83 @@
+"""No copy of a training image validates, tests or counts as unknown."""
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from osrflow.data.dataset import Part
+from osrflow.data.splits import own
+from osrflow.errors import UserError
+from pictures import class_folders, contents, encoded, picture, read, write_files
+
+ORIGINAL = picture(7, (120, 90))
+TRAIN = {f"train/{name}": content for name, content in class_folders({"a": 4, "b": 4}).items()}
+TRAIN["train/a/original.png"] = encoded(ORIGINAL)
+NEW = encoded(picture(8))
+
+COPIES = {
+    "the same file": encoded(ORIGINAL),
+    "another format": encoded(ORIGINAL, "BMP"),
+    "a poor JPEG": encoded(ORIGINAL, "JPEG", quality=40),
+    "resized": encoded(ORIGINAL.resize((60, 60)), "JPEG", quality=80),
+    "mirrored": encoded(ImageOps.mirror(ORIGINAL), "JPEG"),
+    "upside down": encoded(ImageOps.flip(ORIGINAL)),
+    "turned": encoded(ORIGINAL.transpose(Image.Transpose.ROTATE_90), "WEBP"),
+}
+
+
+def read_own(folder, members, known=None):
+    return read("images", write_files(folder, members), known=known, side=24, copies="similar")
+
+
+@pytest.mark.parametrize("copy", COPIES)
+@pytest.mark.parametrize(
+    ("folder", "side"),
+    [("val/a", "validation"), ("test/a", "test"), ("test/b", "test"), ("unknown", "unknown")],
+)
+def test_a_copy_in_the_users_split_is_left_out_and_listed(tmp_path, copy, folder, side):
+    members = TRAIN | {f"{folder}/new.png": NEW}
+    leaky = read_own(tmp_path / "leaky", members | {f"{folder}/copy.png": COPIES[copy]})
+    assert contents(leaky) == contents(read_own(tmp_path / "clean", members))
+    assert leaky.notes["left_out"] == [[f"{folder}/copy.png", side, "train/a/original.png"]]
+
+
+def test_copies_among_a_second_set_of_images_do_not_count_as_unknown(tmp_path):
+    known, copies = read_own(tmp_path / "known", TRAIN), {f"{n}.png": c for n, c in COPIES.items()}
+    with pytest.raises(UserError, match="is a copy of a known one, so none is unknown"):
+        read_own(tmp_path / "others", copies, known)
+    others = read_own(tmp_path / "others", {"new.png": NEW}, known)
+    np.testing.assert_array_equal(others.images, [picture(8)])
+    assert len(others.notes["left_out"]) == len(COPIES)
+
+
+def test_no_drawn_split_separates_mirrored_pairs(tmp_path):
+    members = {
+        f"{label}/{number}{suffix}.png": encoded(change(picture([label, number])))
+        for label in range(2)
+        for number in range(10)
+        for suffix, change in (("", Image.Image.copy), ("m", ImageOps.mirror))
+    }
+    dataset = read_own(tmp_path / "p", members)
+    settings = {"trained_classes": 2, "known": [0, 1], "val_unknown": [], "unknown": []}
+    selection = own.draw(dataset, settings | {"validation": 0.2, "test_share": 0.2, "seed": 0})
+    for name, count in (("train", 24), ("val", 8), ("known", 8)):
+        images = dataset.images[selection[name][0]]
+        assert len(images) == count
+        assert {image.tobytes() for image in images} == {i[:, ::-1].tobytes() for i in images}
+
+
+def test_a_group_stays_in_the_first_of_the_users_splits(tmp_path):
+    members = class_folders({"a": 4})
+    rows = ["a/0.png,a,val,p", "a/1.png,a,test,p", "a/2.png,a,train,q", "a/3.png,a,test,r"]
+    members["list.csv"] = "\n".join(["path,label,split,group", *rows])
+    dataset = read_own(tmp_path / "p", members)
+    assert dataset.notes["left_out"] == [["a/1.png", "test", "a/0.png"]]
+    assert sorted(dataset.parts) == [Part.TRAIN, Part.VAL, Part.TEST]
+
+
+def test_roboflows_versions_of_an_image_are_known_by_their_names(tmp_path):
+    names = ["train/a/1_jpg.rf.0a.jpg", "train/a/1_jpg.rf.1b.jpg", "valid/a/1_jpg.rf.2c.jpg"]
+    names.append("valid/a/2_jpg.rf.3d.jpg")
+    dataset = read_own(tmp_path / "p", {n: encoded(picture(i)) for i, n in enumerate(names)})
+    assert dataset.notes["copies"] == 1
+    assert [name for name, *_ in dataset.notes["left_out"]] == [names[2]]

@@ -1,0 +1,38 @@
+"""The setting `exclude`: classes, files and folders, however their paths are written."""
+
+import os
+from pathlib import Path
+
+from osrflow.data.tree import composed
+
+
+class Exclusions:
+    """A path is absolute, or relative to the images or to the working folder."""
+
+    def __init__(self, written: list[str], root: Path) -> None:
+        self.matched: set[str] = set()  # the entries that have left something out
+        self._root = root.resolve()
+        self._classes = {composed(entry).strip(): entry for entry in written}
+        self._paths: dict[str, list[str]] = {}
+        for entry in filter(None, written):
+            path = Path(os.path.expanduser(entry.replace("\\", "/")))  # noqa: PTH111
+            # Only the folders above are resolved: the image or class itself may be a link.
+            forms = (self._root / path, path.absolute(), path.parent.resolve() / path.name)
+            for form in {composed(os.path.normpath(form)) for form in forms}:
+                self._paths.setdefault(form, []).append(entry)
+
+    def has_path(self, name: str) -> bool:
+        if not self._paths:
+            return False
+        path = composed(os.path.normpath(self._root / name))
+        places = [path, *(path[:end] for end, mark in enumerate(path) if mark == "/")]
+        # The entry `flowers` means a class of that name, and not all of images=flowers.
+        below = (place for place in places if not f"{self._root}/".startswith(f"{place}/"))
+        found = [entry for place in below for entry in self._paths.get(place, ())]
+        self.matched.update(found)
+        return bool(found)
+
+    def has_class(self, label: str) -> bool:
+        if label in self._classes:
+            self.matched.add(self._classes[label])
+        return label in self._classes

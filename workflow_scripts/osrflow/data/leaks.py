@@ -1,0 +1,45 @@
+"""Which of a user's images must be left out, since they repeat one that a model learns from."""
+
+from pathlib import Path
+
+import numpy as np
+
+from osrflow.data.copies import each_image
+
+
+def earlier_in_group(groups: np.ndarray, ranks: np.ndarray) -> dict[int, int]:
+    """For each row whose group has a row of a lower rank: the group's lowest row."""
+    order = np.lexsort((ranks, groups))
+    _, starts, places = np.unique(groups[order], return_index=True, return_inverse=True)
+    lowest = order[starts[places]]
+    later = ranks[order] > ranks[lowest]
+    return dict(zip(order[later].tolist(), lowest[later].tolist(), strict=True))
+
+
+def leaked_rows(
+    parts: np.ndarray, trained: np.ndarray, copies: np.ndarray, together: np.ndarray
+) -> dict[int, int]:
+    """For each row to leave out, the row that it repeats.
+
+    `trained` marks the rows of classes that have training images. Their groups (`together`) stay
+    in the first of train, val and test that has them. An unknown image may share a known one's
+    group, as two findings share a patient, but may not be its copy.
+    """
+    known = np.flatnonzero(trained)
+    across_parts = earlier_in_group(together[known], parts[known])
+    return earlier_in_group(copies, ~trained) | {
+        int(known[row]): int(known[lowest]) for row, lowest in across_parts.items()
+    }
+
+
+def keep_rows(images: np.ndarray, kept: np.ndarray, path: Path) -> np.memmap:
+    """Replace the .npy file `path`, which holds `images`, by the rows that `kept` marks."""
+    shorter = path.with_suffix(".kept.npy")
+    shape = (int(kept.sum()), *images.shape[1:])
+    offset = np.lib.format.open_memmap(shorter, "w+", np.uint8, shape).offset
+    with shorter.open("r+b") as file:
+        file.seek(offset)
+        for pixels, is_kept in zip(each_image(images), kept, strict=True):
+            if is_kept:
+                file.write(pixels.data)
+    return np.lib.format.open_memmap(shorter.replace(path), "r")

@@ -35,7 +35,7 @@ start() {
     --pid-file="$D/run/munged" --seed-file="$D/munge.seed"
   await test -S "$D/munge.sock"
   for i in 0 1; do [ -e "$D/dev/gpu$i" ] || mknod "$D/dev/gpu$i" c 1 3; done   # fake GPUs: copies of /dev/null
-  echo "Name=gpu Type=fake File=$D/dev/gpu[0-1]" >"$D/gres.conf"
+  echo "Name=gpu Type=v100-32 File=$D/dev/gpu[0-1]" >"$D/gres.conf"
   cat >"$SLURM_CONF" <<EOF
 ClusterName=test
 SlurmctldHost=$host(127.0.0.1)
@@ -57,9 +57,9 @@ SchedulerParameters=sched_interval=1,batch_sched_delay=0
 SlurmdParameters=config_overrides
 ReturnToService=2
 KillWait=10
-MinJobAge=600
+MinJobAge=${SLURM_TEST_MIN_JOB_AGE:-600}
 GresTypes=gpu
-NodeName=$host NodeAddr=127.0.0.1 CPUs=8 RealMemory=16000 Gres=gpu:fake:2
+NodeName=$host NodeAddr=127.0.0.1 CPUs=8 RealMemory=16000 Gres=gpu:v100-32:2
 PreemptType=preempt/partition_prio
 PreemptMode=CANCEL
 PartitionName=main Nodes=ALL Default=YES MaxTime=60 State=UP

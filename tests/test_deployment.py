@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -90,9 +91,14 @@ def project(tmp_path):
     return project
 
 
-def test_use_conda_needs_only_snakemake_and_conda(snakemake, project):
+def test_use_conda_needs_only_snakemake_and_conda_and_ignores_the_users_torch(
+    snakemake, project, tmp_path
+):
+    (own := tmp_path / "local/lib/python3.11/site-packages/torch").mkdir(parents=True)
+    (own / "__init__.py").write_text("raise ImportError('the torch in ~/.local')")
     command = [*snakemake, "--cores", "all", "--use-conda", "--configfile", "presets/test.yaml"]
-    assert "Activating conda environment" in call(command, project.folder)
+    output = call(command, project.folder, PYTHONUSERBASE=str(tmp_path / "local"))
+    assert "Activating conda environment" in output
     assert {row["variant"] for row in project.metrics()} == {"base", "ls"}
     assert "Nothing to be done" in call(command, project.folder)
 
@@ -136,7 +142,8 @@ class Cluster:
 
 
 @pytest.fixture
-def cluster(snakemake, monkeypatch):
+def cluster(snakemake, monkeypatch, request):
+    monkeypatch.setenv("SLURM_TEST_MIN_JOB_AGE", str(getattr(request, "param", 600)))
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # its sockets need short paths
         monkeypatch.setenv("SLURM_TEST_DIR", folder)
         call([CLUSTER, "start"], ROOT)
@@ -193,23 +200,67 @@ def test_slurm_reaches_the_report_through_cancelled_jobs_and_edits(cluster, proj
     assert "going on from step" in log.read_text()
     assert '"alpha": 0.1' in (path.parent / "spec.json").read_text()
     assert {row["variant"] for row in project.metrics()} == {"base", "ls"}
-    assert len(cluster.jobs("train")) == 4 and len(cluster.jobs("metrics")) == 1
+    assert len(cluster.jobs("train")) == 4 and len(cluster.jobs("metrics")) == 2
     assert set(cluster("squeue", "-h", "--states=all", "-o", "%l").split()) == {"7:00"}
 
 
-def test_slurm_gives_training_a_gpu_and_the_job_fails_without_a_real_one(cluster, project):
-    project.append(
-        "presets/test.yaml", "cluster: {partition: main, gpu_partition: urgent, gpu_type: fake}\n"
-    )
-    with cluster.workflow(project, "--retries=0") as workflow:
+def last_message(cluster):
+    return re.findall(r"^osrflow: .*", cluster.log.read_text(), re.MULTILINE)[-1]
+
+
+def test_slurm_tries_the_gpu_before_any_other_job(cluster, project):
+    with cluster.workflow(project, "--config", "cluster={gpu_type: h100}") as workflow:
+        assert workflow.wait(120) != 0
+    assert "SLURM refuses a job with a GPU" in last_message(cluster)
+    with cluster.workflow(project, "--config", "cluster={gpu_type: v100-32}") as workflow:
+        assert workflow.wait(120) != 0
+    assert "needs a CUDA GPU" in last_message(cluster)
+    assert cluster("squeue", "-h", "--states=all", "-o", "%k").split() == ["gpu_trial"]
+
+
+def test_slurm_gives_only_training_a_gpu_and_keeps_the_sites_defaults(cluster, project):
+    project.edit(f"{PACKAGE}/stages/gpu.py", "{working_gpu().describe()}", "a stand-in")
+    project.edit("presets/test.yaml", "[base, ls]", "[base]")
+    project.append("presets/test.yaml", "cluster: {gpu_partition: main, gpu_type: v100-32}\n")
+    defaults = ("--default-resources", "slurm_partition=urgent", "slurm_extra=\"'--nice=7'\"")
+    with cluster.workflow(project, "--retries=0", "--until=train", *defaults) as workflow:
         assert workflow.wait(600) != 0
-    asked = [
-        ("rule_train" in job, "Partition=urgent" in job, "gpu:fake:1" in job)
+    asked = {
+        re.search(r"Comment=(gpu_trial|rule_[a-z]+)", job)[1]: (
+            re.search(r" Partition=(\w+)", job)[1],
+            "gpu:v100-32:1" in job,
+            "Nice=7" in job,
+        )
         for job in cluster("scontrol", "--oneliner", "show", "job").splitlines()
-    ]
-    assert sorted(asked) == [(False,) * 3] * 2 + [(True,) * 3] * 2
-    logs = [log.read_text() for log in project.folder.glob("results/logs/train/*")]
-    assert ["needs a CUDA GPU" in log for log in logs] == [True, True]
+    }
+    on_gpu, on_cpu = ("main", True, True), ("urgent", False, True)
+    expected = {"gpu_trial": on_gpu, "rule_train": on_gpu}
+    assert asked.items() >= (expected | {"rule_prepare": on_cpu, "rule_split": on_cpu}).items()
+    (log,) = project.folder.glob("results/logs/train/*")
+    assert "needs a CUDA GPU" in log.read_text()
+
+
+@pytest.mark.parametrize("cluster", [2], indirect=True)
+def test_slurm_goes_on_where_ended_jobs_are_forgotten_at_once(cluster, project):
+    slow_down(project, 2)
+    project.edit("presets/test.yaml", "[base, ls]", "[base]")
+    project.append("presets/test.yaml", "device: cpu\nthreads: 1\n")
+    with cluster.workflow(project, "--until=train") as workflow:
+        (job,) = wait_for(lambda: cluster.jobs("train", "running"))
+        workflow.send_signal(signal.SIGSTOP)  # so that it sees nothing of the job's end
+        cluster("scancel", job)
+        wait_for(lambda: not cluster.jobs("train"))
+        (project.folder / "slow").unlink()
+        workflow.send_signal(signal.SIGCONT)
+        assert workflow.wait(600) == 0
+    assert len(project.models()) == 1
+
+
+def test_slurm_does_not_wait_for_a_job_beyond_the_partitions_time_limit(cluster, project):
+    arguments = ("--retries=0", "--set-resources=prepare:runtime=61", "--config", "device=cpu")
+    with cluster.workflow(project, "--until=prepare", *arguments) as workflow:
+        assert workflow.wait(120) != 0
+    assert "(PartitionTimeLimit). Set max_runtime" in cluster.log.read_text()
 
 
 @pytest.mark.slow
@@ -218,7 +269,7 @@ def test_slurm_goes_on_after_preemption_and_the_time_limit(cluster, project):
     project.edit("presets/test.yaml", "[base, ls]", "[base]")
     project.append("presets/test.yaml", "device: cpu\nthreads: 1\nmax_runtime: 3\n")
     with cluster.workflow(project, "--retries=1") as workflow:
-        # No checkpoint is due by the clock, so this one answers the warning before the time limit.
+        # The interval has not passed, so this checkpoint is due to the time limit.
         wait_for(lambda: step_of(project))
         cluster("sbatch", "-p", "urgent", "-c", "8", "-o", os.devnull, "--wrap", "true")
         wait_for(lambda: cluster.jobs("train", "preempted"))

@@ -3,6 +3,7 @@ import tomllib
 import yaml
 from packaging.requirements import Requirement
 
+from osrflow.training.gpu_advice import VERSIONS
 from project import ROOT
 
 
@@ -18,3 +19,9 @@ def test_the_conda_environments_pin_what_the_package_needs():
     del needs["pyyaml"]  # only planning uses it, and Snakemake brings it
     assert pins.keys() == needs.keys()
     assert [name for name, version in pins.items() if version not in needs[name]] == []
+
+
+def test_the_commands_for_another_cuda_build_install_the_pinned_torch():
+    assert VERSIONS.items() <= pinned("osrflow.yaml").items()
+    manual = (ROOT / "docs/clusters.md").read_text()
+    assert " ".join(f"{name}=={version}+cu126" for name, version in VERSIONS.items()) in manual

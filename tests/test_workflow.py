@@ -297,7 +297,8 @@ def test_paper_scale_refuses_a_cpu_unless_told(project, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     study = "studies={mine: {benchmarks: digits_test, variants: base, seeds: [7]}}"
     arguments = ("--until", "train", "--config", "scale=paper", "run=mine", study)
-    assert "set device: cpu" in project.snakemake(*arguments, succeeds=False)
+    output = project.snakemake(*arguments, succeeds=False)
+    assert "device=cpu" in output.splitlines()[-1] and "rule split" not in output
     assert len(project.models()) == 6
     project.snakemake(*arguments, "device=cpu")
     assert len(project.models()) == 7

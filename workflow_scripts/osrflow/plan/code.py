@@ -28,6 +28,7 @@ NEUTRAL_MODULES = frozenset(
         "stages.entry",
         "training.acceleration",
         "training.checkpoints",
+        "training.devices",
         "training.hardware",
         "training.progress",
         "training.record",

@@ -14,7 +14,10 @@ _SUCCESS, _REFUSAL = "The GPU works", "osrflow: "
 
 
 def _needs_gpu(job: Any) -> bool:
-    return "--device=cuda" in shlex.split(job.params.get("command", ""))
+    """The timing for `plan` is as short as a trial, and fails with the same words."""
+    return job.rule.name != "measure" and "--device=cuda" in shlex.split(
+        job.params.get("command", "")
+    )
 
 
 def check_gpu(launcher: Launcher) -> None:
@@ -29,7 +32,6 @@ def check_gpu(launcher: Launcher) -> None:
         done = subprocess.run(command, capture_output=True, text=True)
         output = done.stdout + done.stderr
     elif slurm.is_executor(workflow):
-        print("Trying the GPU in a short job. All else waits for it.", file=sys.stderr)
         output = slurm.run_like(job, command, launcher.storage["results"] / "logs/gpu")
     else:
         return  # on another kind of cluster, each job tries its own GPU

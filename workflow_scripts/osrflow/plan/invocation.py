@@ -35,6 +35,10 @@ class Invocation:
         forced = bool(dag and (dag.forceall or dag.forcerun or dag.forcetargets))
         return forced or self.workflow.executor_plugin is None
 
+    @property
+    def default_resources(self) -> Any:
+        return self.workflow.resource_settings._parsed_default_resources
+
     def on_command_line(self, key: str) -> bool:
         return key in self.workflow.config_settings.config
 

@@ -19,6 +19,7 @@ from osrflow.plan.code import Code, digest
 from osrflow.plan.config import validate
 from osrflow.plan.delivery import first_delivery
 from osrflow.plan.earlier_code import matches
+from osrflow.plan.gpu_check import check_gpu
 from osrflow.plan.invocation import Invocation
 from osrflow.plan.job import Job
 from osrflow.plan.launcher import Launcher
@@ -183,6 +184,7 @@ class Plan(Tasks):
             self.results, (run.folder for run in (*self.runs, *self._candidates))
         )
         self.code.write_snapshot(self.snapshot)
+        check_gpu(self._launcher)
         for job in self.jobs.values():
             if str(self.output(job)) in self._built and (
                 job.hints or job.source or not self._spec(job).exists()

@@ -1,9 +1,8 @@
 """Decides which failed jobs Snakemake submits again.
 
-Snakemake has no setting for either rule here, so both wrap one of its functions.
+Snakemake has no setting for this, so one of its functions is wrapped.
 """
 
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -32,19 +31,3 @@ def spare_retries(workflow: Any, runs: Mapping[str, list[Path]]) -> None:
         handle_error(job, *arguments, **options)
 
     workflow.scheduler._handle_error = handle
-
-
-def fail_preempted_jobs(workflow: Any) -> None:
-    """The SLURM plugin waits for ever for a pre-empted job that the cluster does not requeue."""
-    plugin: Any = sys.modules.get("snakemake_executor_plugin_slurm")
-    if not (plugin and getattr(workflow.executor_settings, "no_requeue", False)):
-        return
-    query = plugin.query_job_status
-
-    async def states(*arguments: Any) -> tuple[dict[str, str] | None, float | None]:
-        found, seconds = await query(*arguments)
-        for job, state in (found or {}).items():
-            found[job] = "CANCELLED" if state == "PREEMPTED" else state
-        return found, seconds
-
-    plugin.query_job_status = states

@@ -4,25 +4,40 @@ The plugin has no settings for these things, so some of its functions are wrappe
 """
 
 import os
+import re
 import shlex
 import subprocess
 import sys
+import time
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 from osrflow.errors import UserError
+from osrflow.slurm_client import ask_slurm
 
 _PLUGIN = "snakemake_executor_plugin_slurm"
 _TRIAL_MINUTES = 10
-# A job that waits for one of these reasons will never start.
-_OVER_THE_TIME_LIMIT = (
-    "PartitionTimeLimit",
-    "QOSMaxWallDurationPerJobLimit",
-    "AssocMaxWallDurationPerJobLimit",
+_LONGEST_PAUSE_SECONDS = 30
+_FAILURES = (
+    "BOOT_FAIL",
+    "CANCELLED",
+    "DEADLINE",
+    "FAILED",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
+    "TIMEOUT",
 )
+# A job that waits for such a reason will never start. Each has its way out.
+_HOPELESS = {
+    r"PartitionTimeLimit|\w+MaxWallDurationPerJobLimit": (
+        "Set max_runtime to the limit; a longer run then spans several jobs."
+    ),
+    r"MaxMemPerLimit|(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?|QOSMin\w+|QOSNotAllowed|"
+    r"AccountNotAllowed": "Choose a partition, account or QOS that allows it, under `cluster`.",
+}
 
 
 def is_executor(workflow: Any) -> bool:
@@ -31,81 +46,69 @@ def is_executor(workflow: Any) -> bool:
 
 def adapt_plugin(workflow: Any) -> None:
     if is_executor(workflow):
-        _accept_any_gpu_model(sys.modules[_PLUGIN])
-        _notice_every_end(sys.modules[_PLUGIN], workflow.scheduler._executor)
+        plugin: Any = sys.modules[_PLUGIN]
+        plugin.set_gres_string = _gpu_options
+        _notice_every_end(plugin, workflow.scheduler._executor)
 
 
-def _accept_any_gpu_model(plugin: Any) -> None:
-    """The plugin refuses a hyphen, as in v100-32, so it is shown a placeholder."""
-    gpu_options = plugin.set_gres_string
-
-    def options(job: Any) -> str:
-        if not (model := job.resources.get("gpu_model")):
-            return gpu_options(job)
-        masked = SimpleNamespace(resources=dict(job.resources.items(), gpu_model="GPU_MODEL"))
-        return gpu_options(masked).replace("GPU_MODEL", shlex.quote(str(model)))
-
-    plugin.set_gres_string = options
+def _gpu_options(job: Any) -> str:
+    """The plugin refuses a model with a hyphen, such as v100-32, so it is shown a placeholder."""
+    options = sys.modules[f"{_PLUGIN}.utils"].set_gres_string
+    if not (model := job.resources.get("gpu_model")):
+        return options(job)
+    masked = SimpleNamespace(resources=dict(job.resources.items(), gpu_model="GPU_MODEL"))
+    return options(masked).replace("GPU_MODEL", shlex.quote(str(model)))
 
 
 def _ask(executor: Any, *command: str) -> str | None:
-    """The output of squeue or scancel, or None if SLURM did not answer."""
-    if clusters := executor._submitted_job_clusters:
-        command = (*command, f"--clusters={','.join(clusters)}")
-    # Variables such as SQUEUE_PARTITION would hide jobs, which would then count as ended.
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith(("SQUEUE_", "SCANCEL_"))
-    }
-    try:
-        return subprocess.check_output(command, env=environment, text=True, timeout=60)
-    except subprocess.SubprocessError:
-        return None
+    clusters = ",".join(executor._submitted_job_clusters)
+    return ask_slurm(*command, *([f"--clusters={clusters}"] if clusters else []))
 
 
-def _queued_states(executor: Any) -> dict[str, str] | None:
-    """The state of each job that SLURM's controller remembers. Hopeless jobs are cancelled."""
+def _queued_states(executor: Any, jobs: Collection[str]) -> dict[str, str] | None:
+    """The states of those jobs that SLURM's controller remembers. Hopeless ones are cancelled."""
+    # Not by --jobs, which fails on a forgotten job, nor by --name, which a site may rewrite.
     options = ("--all", "--array", "--states=all", "--noheader", "--format=%i|%T|%r")
-    if (listing := _ask(executor, "squeue", f"--name={executor.run_uuid}", *options)) is None:
+    if (listing := _ask(executor, "squeue", f"--user={os.getuid()}", *options)) is None:
         return None
-    states = {}
-    for job, state, reason in (line.split("|", 2) for line in listing.splitlines() if "|" in line):
-        states[job] = state
-        if state == "PENDING" and reason in _OVER_THE_TIME_LIMIT:
-            print(
-                f"osrflow: job {job} asks for more time than the cluster allows ({reason}). "
-                "Set max_runtime to the limit; a longer run then spans several jobs.",
-                file=sys.stderr,
-            )
+    rows = [line.split("|", 2) for line in listing.splitlines() if line.partition("|")[0] in jobs]
+    for job, state, reason in rows:
+        ways_out = [text for pattern, text in _HOPELESS.items() if re.fullmatch(pattern, reason)]
+        if state == "PENDING" and ways_out:
+            message = f"SLURM will never start job {job} ({reason}). {ways_out[0]}"
+            print(f"osrflow: {message}", file=sys.stderr)
             _ask(executor, "scancel", job)
-    return states
+    return {job: state for job, state, _ in rows}
+
+
+def _final_state(job: Any, accounted: str) -> str:
+    """Of a job that the controller has forgotten. The accounts may lag, or not be kept."""
+    state = accounted.partition(" ")[0]  # "CANCELLED by 1000"
+    if state in ("COMPLETED", *_FAILURES):
+        return state
+    # Snakemake's own check would not do: it first makes the outputs that are only touched.
+    return "COMPLETED" if all(Path(path).exists() for path in job.output) else "FAILED"
 
 
 def _notice_every_end(plugin: Any, executor: Any) -> None:
     """The plugin would wait for ever for a job that was purged, pre-empted or "CANCELLED by 1000",
     and for all jobs once a query has failed."""
     check_jobs, query = executor.check_active_jobs, plugin.query_job_status
-    active: set[str] = set()
+    active: dict[str, Any] = {}
 
-    def check(jobs: list[Any]) -> AsyncIterator[Any]:
+    def check(submitted: list[Any]) -> AsyncIterator[Any]:
         active.clear()
-        active.update(job.external_jobid for job in jobs)
-        return check_jobs(jobs)
+        active.update({one.external_jobid: one.job for one in submitted})
+        return check_jobs(submitted)
 
     async def states(command: str, logger: Any) -> tuple[dict[str, str], float]:
-        if (found := _queued_states(executor)) is None:
+        if (found := _queued_states(executor, active)) is None:
             return {}, 0  # the plugin asks about all of them again
-        if purged := active - found.keys():
+        if executor.workflow.executor_settings.no_requeue:
+            found |= {job: "CANCELLED" for job, state in found.items() if state == "PREEMPTED"}
+        if purged := active.keys() - found.keys():
             accounted = (await query(command, logger))[0] or {}
-            for job in purged:
-                state = accounted.get(job, "COMPLETED").partition(" ")[0]
-                # It has ended. If no record says how, Snakemake's check of its outputs will.
-                found[job] = "COMPLETED" if state in ("PENDING", "RUNNING") else state
-        for job, state in found.items():
-            requeued = job not in purged and not executor.workflow.executor_settings.no_requeue
-            if state == "PREEMPTED" and not requeued:
-                found[job] = "CANCELLED"
+            found |= {job: _final_state(active[job], accounted.get(job, "")) for job in purged}
         return found, 0
 
     executor.check_active_jobs, plugin.query_job_status = check, states
@@ -113,10 +116,37 @@ def _notice_every_end(plugin: Any, executor: Any) -> None:
 
 def run_like(job: Any, command: list[str], logs: Path) -> str:
     """Run a short command with a job's account, partition and GPU, and return its output."""
-    plugin, workflow = sys.modules[_PLUGIN], job.dag.workflow
-    executor = workflow.scheduler._executor
+    executor = job.dag.workflow.scheduler._executor
     logs.mkdir(parents=True, exist_ok=True)
     log = logs.absolute() / f"{uuid.uuid4().hex}.log"
+    number = _submit_like(job, command, log)
+    print(f"Trying the GPU in SLURM job {number}. All else waits for it.", file=sys.stderr)
+    try:
+        _wait_for(executor, number)
+    except KeyboardInterrupt:
+        _ask(executor, "scancel", number)
+        raise
+    deadline = time.monotonic() + job.dag.workflow.execution_settings.latency_wait
+    while not (log.exists() and log.stat().st_size) and time.monotonic() < deadline:
+        time.sleep(1)  # a network file system shows it late
+    return log.read_text(errors="replace") if log.exists() else ""
+
+
+def _wait_for(executor: Any, number: str) -> None:
+    pause = 1.0
+    ended = ("COMPLETED", "PREEMPTED", *_FAILURES)
+    while True:
+        time.sleep(pause)
+        pause = min(1.5 * pause, _LONGEST_PAUSE_SECONDS)
+        states = _queued_states(executor, [number])
+        if states is not None and states.get(number, "COMPLETED") in ended:
+            return
+
+
+def _submit_like(job: Any, command: list[str], log: Path) -> str:
+    """Returns the job's number."""
+    plugin, workflow = sys.modules[_PLUGIN], job.dag.workflow
+    executor = workflow.scheduler._executor
     parameters = {
         "run_uuid": executor.run_uuid,
         "slurm_logfile": log,
@@ -128,16 +158,19 @@ def run_like(job: Any, command: list[str], logs: Path) -> str:
     sbatch = plugin.get_submit_command(job, parameters, workflow.executor_settings)
     minutes = min(_TRIAL_MINUTES, job.resources.runtime)
     done = subprocess.run(
-        f"{sbatch}{plugin.set_gres_string(job)} --time={minutes} --wait",
+        f"{sbatch}{_gpu_options(job)} --time={minutes}",
         shell=True,
         input=f"#!/bin/sh\nexec {shlex.join(command)}\n",
         capture_output=True,
         text=True,
     )
-    if done.returncode and not done.stdout.strip():  # sbatch printed no job id
+    if done.returncode:
         complaint = " ".join(done.stderr.split())
         raise UserError(
             f"cluster: SLURM refuses a job with a GPU ({complaint}). "
             "Check cluster.gpu_partition, gpu_type, account and qos, or set device: cpu."
         )
-    return log.read_text(errors="replace") if log.exists() else done.stderr
+    number, _, cluster = done.stdout.strip().partition(";")
+    if cluster:
+        executor._submitted_job_clusters.add(cluster)
+    return str(plugin.validate_or_get_slurm_job_id(number, done.stdout))

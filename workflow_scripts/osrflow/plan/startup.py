@@ -9,9 +9,10 @@ from typing import Any
 
 from osrflow import layout
 from osrflow.errors import UserError
-from osrflow.plan import resubmission
+from osrflow.plan import resubmission, slurm
 from osrflow.plan.config import check_files
 from osrflow.plan.invocation import Invocation
+from osrflow.plan.launcher import isolate_pip
 from osrflow.plan.plan import Plan
 from osrflow.plan.tasks import SavedTasks, Tasks
 
@@ -54,6 +55,9 @@ def make_plan(config: Mapping[str, Any], workflow: Any) -> Tasks:
 def _new_plan(config: Mapping[str, Any], workflow: Any) -> Plan:
     with _plain_errors():
         plan = Plan(config, Invocation(workflow))
+    plan.default_resources = plan.invocation.default_resources
+    if plan.invocation.conda:
+        isolate_pip()
     if gpus := plan.invocation.local_gpus:
         workflow.register_resource("gpu_slot", gpus)
     for notice in plan.notices():
@@ -70,6 +74,6 @@ def start(plan: Plan, workflow: Any) -> None:
     }
     resubmission.spare_retries(workflow, runs)
     if plan.invocation.on_cluster:
-        resubmission.fail_preempted_jobs(workflow)
+        slurm.adapt_plugin(workflow)
         # Cluster jobs need no config, and would fail on a file that is being edited.
         workflow.config_settings.configfiles, workflow.config_settings.config_args = [], None

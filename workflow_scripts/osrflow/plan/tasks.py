@@ -13,10 +13,8 @@ from typing import Any
 
 from osrflow import files
 
-_RESOURCES = (
-    *("mem_mb", "runtime", "gpu", "gpu_slot", "gpu_model"),
-    *("slurm_partition", "slurm_account", "qos", "slurm_extra"),
-)
+_SITE_RESOURCES = ("slurm_partition", "slurm_account", "qos")
+_RESOURCES = ("mem_mb", "runtime", "gpu", "gpu_slot", "gpu_model", *_SITE_RESOURCES)
 _PATHS = ("results", "cache", "report_folder", "stamp", "measurement")
 
 
@@ -37,6 +35,7 @@ class Tasks(ABC):
     report_folder: Path
     stamp: Path
     measurement: Path
+    default_resources: Any = ()  # of --default-resources, or a site's profile
     _last: tuple[Any, Any] = None, None
 
     @abstractmethod
@@ -54,11 +53,16 @@ class Tasks(ABC):
     def threads(self, parent: str) -> Callable[[Any], int]:
         return lambda wildcards: self._of(parent, wildcards).threads
 
-    def resources(self, parent: str) -> dict[str, Callable[[Any, int], int | str | None]]:
-        def request(name: str) -> Callable[[Any, int], int | str | None]:
-            return lambda wildcards, attempt: self._of(parent, wildcards, attempt).resources.get(
-                name
-            )
+    def resources(self, parent: str) -> dict[str, Callable[..., int | str | None]]:
+        def request(name: str) -> Callable[..., int | str | None]:
+            def value(wildcards: Any, **job: Any) -> int | str | None:
+                asked = self._of(parent, wildcards, job["attempt"]).resources.get(name)
+                # Snakemake drops the default of any resource that a rule names.
+                if asked is None and name in _SITE_RESOURCES and name in self.default_resources:
+                    return self.default_resources[name].evaluate(wildcards, **job).value
+                return asked
+
+            return value
 
         return {name: request(name) for name in _RESOURCES}
 

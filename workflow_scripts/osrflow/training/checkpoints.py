@@ -1,6 +1,5 @@
 """Saves a run's state by the clock and on a signal, and finds the newest whole state again."""
 
-import math
 import os
 import signal
 import time
@@ -14,9 +13,9 @@ import torch
 
 from osrflow import files
 from osrflow.integrity import matches_its_checksums
+from osrflow.training.job_end import seconds_until_checkpoint
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-_WARNING_SIGNAL = signal.SIGURG  # a cluster job is near its time limit
 
 
 class Checkpoints:
@@ -30,14 +29,11 @@ class Checkpoints:
         """A signal only leaves a note, since a state in mid-step is not one to save."""
 
         def note(number: int, frame: FrameType | None) -> None:
-            if number == _WARNING_SIGNAL:
-                self.saved_at = -math.inf
-            else:
-                self.stop_signal = number
+            self.stop_signal = number
 
         # A signal that is ignored, as under nohup, stays so.
         caught = [number for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
-        earlier = {number: signal.signal(number, note) for number in (*caught, _WARNING_SIGNAL)}
+        earlier = {number: signal.signal(number, note) for number in caught}
         try:
             yield
         finally:
@@ -45,7 +41,8 @@ class Checkpoints:
                 signal.signal(number, handler)
 
     def due(self) -> bool:
-        return self.stop_signal is not None or time.monotonic() - self.saved_at >= self.interval
+        wait = seconds_until_checkpoint(self.saved_at, self.interval)
+        return self.stop_signal is not None or time.monotonic() - self.saved_at >= wait
 
     def save(self, state: dict[str, Any], progress: files.Settings | None = None) -> None:
         """Ends the process afterwards if a signal asked for that."""

@@ -4,7 +4,6 @@ import os
 import shlex
 import subprocess
 import sys
-from importlib.metadata import version
 from pathlib import Path
 
 import torch
@@ -12,6 +11,8 @@ import torch
 Capability = tuple[int, int]
 
 _WHEEL_INDEX = "https://download.pytorch.org/whl"
+# Those of envs/osrflow.yaml, whatever is installed: no later torch has a build for CUDA 12.
+VERSIONS = {"torch": "2.14.1", "torchvision": "0.29.1"}
 _OLDEST_DRIVER = {12: 525, 13: 580}  # for each major version of CUDA
 # PyTorch's CUDA builds, newest first, each with its oldest and newest compute capability.
 _BUILDS = {(13, 0): ((7, 5), (12, 9)), (12, 6): ((5, 0), (9, 0))}
@@ -33,9 +34,7 @@ def install_command(cuda: tuple[int, int]) -> str:
     """For the environment that runs this job, which under --use-conda is not the user's own."""
     build = "cu{}{}".format(*cuda)
     # Without the build in the version, pip would find the requirement satisfied.
-    packages = [
-        f"{name}=={version(name).partition('+')[0]}+{build}" for name in ("torch", "torchvision")
-    ]
+    packages = [f"{name}=={version}+{build}" for name, version in VERSIONS.items()]
     python = [sys.executable]
     if (Path(sys.prefix) / "conda-meta").is_dir():
         python = ["conda", "run", "--prefix", sys.prefix, "python", "-s"]

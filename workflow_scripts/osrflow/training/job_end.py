@@ -6,9 +6,10 @@ A warning signal would not do: with proctrack/cgroup, SLURM signals only a step'
 import math
 import os
 import re
-import subprocess
 import time
 from functools import cache
+
+from osrflow.slurm_client import ask_slurm
 
 _MARGIN_SECONDS = 120
 _SHORTEST_WAIT_SECONDS = 20
@@ -21,11 +22,9 @@ def _seconds_left() -> float:
     if not (job := os.environ.get("SLURM_JOB_ID")):
         return math.inf
     command = ["squeue", "--noheader", f"--jobs={job}", "--format=%L"]
-    try:
-        answer = subprocess.run(command, capture_output=True, text=True, timeout=60).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return math.inf
-    if not (left := _TIME_LEFT.fullmatch(answer.strip())):  # UNLIMITED, or no answer
+    if not (
+        left := _TIME_LEFT.fullmatch((ask_slurm(*command) or "").strip())
+    ):  # UNLIMITED, or no answer
         return math.inf
     days, hours, minutes, seconds = map(int, left.groups(default="0"))
     return ((days * 24 + hours) * 60 + minutes) * 60 + seconds

@@ -26,7 +26,7 @@ def main(parser: ArgumentParser, arguments: list[str]) -> None:
         default=[],
         help="one that the model or score needs",
     )
-    parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda, or a GPU such as cuda:1")
     options = vars(parser.parse_intermixed_args(arguments))
     from osrflow import Recognizer  # after --help, which need not wait for torch
 
@@ -39,4 +39,4 @@ def main(parser: ArgumentParser, arguments: list[str]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["path", "label", "closest", "score"])
     for path, label, closest, score in recognizer.stream(images):
-        writer.writerow([inert(path, "./"), inert(label), inert(closest), score])
+        writer.writerow([inert(path, "./"), inert(str(label)), inert(str(closest)), score])

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile
@@ -27,10 +26,6 @@ _TURNS = {
 
 class Unreadable(Exception):
     """The message says why, in a few words."""
-
-
-def read_limited(file: IO[bytes]) -> bytes:
-    return file.read(500_000_000)
 
 
 def _in_nominal_range(image: Image.Image) -> Image.Image:

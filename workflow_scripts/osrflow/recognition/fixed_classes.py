@@ -35,11 +35,12 @@ class FixedClasses:
         evaluation: Path,
         decision: Settings,
         score: str | None,
+        plugin_scores: Settings,
     ) -> None:
         self.network, outputs = network, load_outputs(evaluation)
         self.train, self.classes = outputs["train"], outputs["train"].classes.tolist()
         self.score = score or decision.get("score") or OWN_SCORES.get(method, "max_softmax")
-        stored = decision.get("scores") or _stored_settings(evaluation)
+        stored = plugin_scores | (decision.get("scores") or _stored_settings(evaluation))
         require_member(
             self.score, list(dict.fromkeys([*SCORES["classes"], *stored])), "--score", "score"
         )

@@ -92,6 +92,7 @@ datasets:
         md5: 389b6c59d348b2e1ae9610f00a5e6724
   # `images` above sets its path. Every picture is squeezed into a square of `side` pixels.
   # No split separates copies: `similar` pictures, or only `exact` ones (for a fixed camera).
+  # `columns` names a manifest's columns, as in {path: image, label: choice, group: patient}.
   own: {format: images, side: 160, copies: similar}
 
 # Every setting, at the first paper's full size. A benchmark, a study's `settings`, a variant and a
@@ -167,7 +168,8 @@ defaults:
   confidence_rate: 2e-4  # the learning rate of its DCGAN
   # Scores and metrics. Changing these trains nothing and extracts no features, except that the
   # few-shot score `counterfactual` needs a generator.
-  score: auto            # the one in PEELER's tables. auto: the method's own
+  score: auto            # the one in PEELER's tables, and of a delivered model. auto: the
+                         # method's own, and for a delivered model the best on validation data
   scores: []             # few_shot: more to compute, beside max_softmax and max_logit
   openmax_tail: 20       # how many of the largest distances the Weibull model is fitted to
   neighbours: 50         # the k of the score knn

@@ -17,6 +17,7 @@ _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 _NOTHING = {"", "null", "none", "~"}
 _NAME = re.compile(r"\w[\w .+-]{0,79}(?<![ .])")
 _CHOICES_SHOWN = 12
+_LONGEST_LIST = 20_000
 
 
 def child(key: str, name: object) -> str:
@@ -121,7 +122,7 @@ def auto_or(inner: Check) -> Check:
     return check
 
 
-def list_of(item: Check, *, may_be_empty: bool = False) -> Check:
+def list_of(item: Check, *, may_be_empty: bool = False, most: int = _LONGEST_LIST) -> Check:
     """A list without repeats. One value, or text with commas, stands for a list."""
 
     def check(value: Any, key: str) -> list[Any]:
@@ -129,12 +130,15 @@ def list_of(item: Check, *, may_be_empty: bool = False) -> Check:
             value = value.split(",") if isinstance(value, str) else [] if value is None else [value]
         if not value and not may_be_empty:
             raise _mismatch(key, value, "at least one entry")
-        items: list[Any] = []
+        if len(value) > most:
+            raise UserError(f"{key}: expected at most {most:,} entries, but got {len(value):,}.")
+        items = {}  # by their spelling, since an item may be a list
         for entry in value:
-            if (checked := item(entry, key)) in items:
+            checked = item(entry, key)
+            if repr(checked) in items:
                 raise UserError(f"{key}: {entry!r} is listed twice.")
-            items.append(checked)
-        return items
+            items[repr(checked)] = checked
+        return list(items.values())
 
     return check
 

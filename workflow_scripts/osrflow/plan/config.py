@@ -1,26 +1,31 @@
 """Validates the merged config: each value, and then each reference from one part to another."""
 
-from collections.abc import Collection, Iterable, Mapping
+import csv
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from osrflow import layout
 from osrflow.errors import UserError
 from osrflow.files import Settings
+from osrflow.plan.catalogue import FORMATS
 from osrflow.plan.checks import nearest, require_member
-from osrflow.plan.own_images import expand_shortcut
+from osrflow.plan.layers import benchmark_layer, variant_layer
 from osrflow.plan.plugins import read_plugins
-from osrflow.plan.schema import RESERVED_NAMES, config_check, settings_with
+from osrflow.plan.schema import RESERVED_NAMES, TEXT_KEYS, config_check, settings_with
+from osrflow.plan.shortcut import expand_shortcut, refuse_unread_images
+from osrflow.plan.studies import expand
 
 SHARED_FOLDERS = ("runs", "splits", "choices", "examples", "logs")
 
 
 def check_files(paths: Iterable[Path]) -> None:
-    """Catch what loading would hide: a repeated key, and a number in another base."""
+    """Catch what loading would hide: a repeated key, and a number that was meant otherwise."""
     for path in paths:
         try:
-            _refuse_misreads(yaml.compose(path.read_text(encoding="utf-8")), path)
+            root = yaml.compose(path.read_text(encoding="utf-8"))
         except UnicodeDecodeError:
             raise UserError(f"{path} is not UTF-8. Save it as UTF-8.") from None
         except yaml.YAMLError as error:
@@ -32,33 +37,47 @@ def check_files(paths: Iterable[Path]) -> None:
                     'in "<unicode string>", ', "at "
                 )
             ) from None
+        if not isinstance(root, yaml.MappingNode):
+            raise UserError(f"{path} holds no lines like 'key: value'. Add one, or delete it.")
+        _refuse_misreads(root, path)
 
 
-def _refuse_misreads(node: yaml.Node | None, path: Path) -> None:
-    if isinstance(node, yaml.ScalarNode) and node.tag.endswith(":int"):
-        where = f"{path}, line {node.start_mark.line + 1}: YAML reads {node.value} as a number"
+def _refuse_misread_number(node: yaml.ScalarNode, path: Path, key: str) -> None:
+    where = f"{path}, line {node.start_mark.line + 1}: YAML reads {node.value} as"
+    if node.tag.endswith(":int"):
         if ":" in node.value:
-            raise UserError(f"{where} in base 60. Write a time like 90, 12h or 2d.")
+            raise UserError(f"{where} a number in base 60. Write a time like 90, 12h or 2d.")
         if node.value.startswith("0") and len(node.value) > 1:
-            raise UserError(f"{where} in base 8. Put it in quotes, or drop the zero.")
-    for item in node.value if isinstance(node, yaml.SequenceNode) else ():
-        _refuse_misreads(item, path)
-    if isinstance(node, yaml.MappingNode):
+            raise UserError(f"{where} a number in base 8. Put it in quotes, or drop the zero.")
+    is_text = not node.tag.endswith((":int", ":float", ":bool"))
+    if key in TEXT_KEYS and not is_text and str(read := yaml.safe_load(node.value)) != node.value:
+        raise UserError(f"{where} {read}. Put it in quotes.")
+
+
+def _refuse_misreads(node: yaml.Node, path: Path, key: str = "") -> None:
+    if isinstance(node, yaml.ScalarNode):
+        _refuse_misread_number(node, path, key)
+    elif isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            _refuse_misreads(item, path, key)
+    else:
         lines: dict[str, int] = {}
-        for key, value in node.value:
-            line = key.start_mark.line + 1
-            if str(key.value) in lines:
+        for name, value in node.value:
+            line = name.start_mark.line + 1
+            if str(name.value) in lines:
                 raise UserError(
-                    f"{path}: '{key.value}' is set twice, on lines {lines[key.value]} and {line}."
+                    f"{path}: '{name.value}' is set twice, on lines {lines[name.value]} and {line}."
                 )
-            lines[str(key.value)] = line
-            _refuse_misreads(value, path)
+            lines[str(name.value)] = line
+            _refuse_misreads(value, path, str(name.value))
 
 
 def validate(raw: Mapping[str, Any]) -> Settings:
-    """Return the config with typed values, and with `like` and `combine` spelt out."""
+    """Return the config with typed values, and with a `Layer` for each benchmark and variant."""
     plugins = read_plugins(raw.get("plugins"), RESERVED_NAMES)
-    raw = expand_shortcut(raw, settings := settings_with(plugins), SHARED_FOLDERS)
+    settings = settings_with(plugins)
+    at_top = raw.keys() & settings.keys()
+    raw = expand_shortcut(raw, settings, SHARED_FOLDERS)
     for key in raw.keys() & settings.keys():
         raise UserError(
             f"{key}: unknown key. Set it in a benchmark or a variant, or as defaults.{key}."
@@ -74,16 +93,48 @@ def validate(raw: Mapping[str, Any]) -> Settings:
             f"name: '{config['name']}' is a folder that all reports share. Choose another name."
         )
     _require_fields(config, "datasets", "format")
+    for name, entry in config["datasets"].items():
+        _check_dataset(f"datasets.{name}", entry)
     _require_fields(config, "studies", "benchmarks", "variants")
     for study in config["run"]:
         require_member(study, config["studies"], "run", "study")
+    _check_published(config["benchmarks"])
     used = _check_study_references(config)
     _refuse_misspelt_entries(config, used)
+    benchmarks, variants = config["benchmarks"], config["variants"]
     config["benchmarks"] = {
-        name: _benchmark(config["benchmarks"], name) for name in config["benchmarks"]
+        name: {"title": name} | entry | {"layer": benchmark_layer(benchmarks, name, at_top)}
+        for name, entry in benchmarks.items()
     }
-    config["variants"] = {name: _variant(config["variants"], name) for name in config["variants"]}
+    config["variants"] = {
+        name: {"title": name} | entry | {"layer": variant_layer(variants, name)}
+        for name, entry in variants.items()
+    }
+    if config["images"]:
+        refuse_unread_images(config, expand(config))
     return config
+
+
+def _check_dataset(key: str, entry: Settings) -> None:
+    form = entry["format"]
+    download = sorted(entry.keys() & {"urls", "sha256", "files"})
+    if download and (form in ("images", "videos") or (form in FORMATS and FORMATS[form].built_in)):
+        raise UserError(f"{key}.{download[0]}: data of the format {form} is not downloaded.")
+    if ("urls" in entry) != ("sha256" in entry):
+        raise UserError(f"{key}: urls and sha256 describe one download. Give both, or neither.")
+
+
+def _check_published(benchmarks: Settings) -> None:
+    with (layout.WORKFLOW / "report/published.csv").open(encoding="utf-8", newline="") as file:
+        cells = list(csv.DictReader(file))
+    # PEELER's Table 5 has a row for each category of one benchmark.
+    rows = dict.fromkeys(
+        "XJTU-Stevens" if (cell["paper"], cell["table"]) == ("peeler", "5") else cell["setting"]
+        for cell in cells
+    )
+    for name, entry in benchmarks.items():
+        if entry.get("published"):
+            require_member(entry["published"], rows, f"benchmarks.{name}.published", "row")
 
 
 def _require_fields(config: Settings, section: str, *fields: str) -> None:
@@ -147,31 +198,3 @@ def _refuse_misspelt_entries(config: Settings, used: dict[str, set[str]]) -> Non
                     f"Did you mean {section}.{nearest(name, sorted(names))}? "
                     "If it is new, list it in a study or give it a title."
                 )
-
-
-def _refuse_cycle(name: str, trail: Collection[str], key: str) -> None:
-    if name in trail:
-        raise UserError(f"{key}: {' -> '.join([*trail, name])} goes round in a circle.")
-
-
-def _benchmark(benchmarks: Settings, name: str, trail: tuple[str, ...] = ()) -> Settings:
-    own, key = {"title": name} | benchmarks[name], f"benchmarks.{name}.like"
-    if "like" not in own:
-        return own
-    _refuse_cycle(name, trail, key)
-    require_member(parent := own.pop("like"), benchmarks, key, "benchmark")
-    return _benchmark(benchmarks, parent, (*trail, name)) | {"published": None} | own
-
-
-def _variant(variants: Settings, name: str, trail: tuple[str, ...] = ()) -> Settings:
-    own, key = {"title": name} | variants[name], f"variants.{name}.combine"
-    _refuse_cycle(name, trail, key)
-    combined: Settings = {}
-    for part in own.pop("combine", []):
-        require_member(part, variants, key, "variant")
-        for setting, value in _variant(variants, part, (*trail, name)).items():
-            if setting not in own and combined.setdefault(setting, value) != value:
-                raise UserError(
-                    f"{key}: its parts disagree on {setting}. Set variants.{name}.{setting}."
-                )
-    return combined | own

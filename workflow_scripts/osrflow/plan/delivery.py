@@ -5,6 +5,7 @@ and one job chooses among them and trains that one.
 """
 
 from collections import defaultdict
+from collections.abc import Collection
 
 from osrflow.errors import UserError
 from osrflow.plan.builder import Builder
@@ -57,6 +58,8 @@ def _deliver(builder: Builder, series: list[list[Cell]], publish: str | None) ->
                 "keep": cell.settings["keep_known"],
             }
         )
+        if cell.settings["score"] != "auto":
+            candidates[-1]["given_score"] = cell.settings["score"]
     settings = {"candidates": candidates, "publish": publish, "default_score": _FIRST_SCORE}
     scores = [("score", name) for candidate in candidates for name in candidate["scores"]]
     job = builder.jobs.add(
@@ -85,8 +88,8 @@ def _by_series(cells: list[Cell]) -> list[list[Cell]]:
     return list(series.values())
 
 
-def final_delivery(builder: Builder) -> Job | None:
-    cells = delivering_cells(builder)
+def final_delivery(builder: Builder, left_out: Collection[Cell] = ()) -> Job | None:
+    cells = [cell for cell in delivering_cells(builder) if cell not in left_out]
     return _deliver(builder, _by_series(cells), None) if cells else None
 
 

@@ -31,6 +31,7 @@ _DATA = checks.table(
 class Plugin:
     name: str
     kind: str
+    path: Path
     source: bytes
     checks: dict[str, Check]
     defaults: Settings
@@ -114,7 +115,7 @@ def read_plugin(written: str) -> Plugin:
         if kind == "dataset"
         else None
     )
-    plugin = Plugin(name, kind, source, own, defaults, form)
+    plugin = Plugin(name, kind, path, source, own, defaults, form)
     shipped = layout.PACKAGE.joinpath(*plugin.module.split(".")[1:]).with_suffix(".py")
     if shipped.exists() or name in (*BACKBONES, *METHODS, *FORMATS):
         raise UserError(f"{key}: osrflow already has the name {name}. Rename the file.")

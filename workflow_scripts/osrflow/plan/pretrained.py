@@ -33,18 +33,15 @@ def locate(cell: Cell, jobs: Jobs, storage: dict[str, Path]) -> Weights:
     return Weights(describe_local(path, {"reader": "weights"}, key, storage["cache"]), path)
 
 
+def named_backbone(weights: str) -> str | None:
+    named = re.search(r"resnet-?(18|34|50|101)(?!\d)", Path(weights).name.lower())
+    return f"resnet{named[1]}" if named else None
+
+
 def backbone_of(cell: Cell) -> str:
     """Weights named like resnet50 choose that backbone, unless a study compares backbones."""
-    chosen = cell.settings["backbone"]
-    named = re.search(
-        r"resnet-?(18|34|50|101)(?!\d)", Path(cell.settings["pretrained"] or "").name.lower()
-    )
-    if not named:
-        return chosen
-    if chosen != f"resnet{named[1]}" and cell.origins["backbone"].startswith(
-        ("variants", "studies")
-    ):
-        raise cell.refuse(
-            "backbone", f"the weights {cell.settings['pretrained']} are not a {chosen}'s."
-        )
-    return f"resnet{named[1]}"
+    chosen, weights = cell.settings["backbone"], cell.settings["pretrained"]
+    named = named_backbone(weights or "") or chosen
+    if named != chosen and cell.origins["backbone"].startswith(("variants", "studies")):
+        raise cell.refuse("backbone", f"the weights {weights} are not a {chosen}'s.")
+    return named

@@ -46,7 +46,7 @@ def _unknown(value: Any, key: str) -> int | list[str | int]:
 def _seeds(value: Any, key: str) -> list[int]:
     """A list, or a count that stands for 0, 1, ..."""
     if isinstance(value, list) or "," in str(value):
-        return list_of(integer(0, 2**32 - 1))(value, key)
+        return list_of(integer(0, 2**32 - 1), most=MOST_SEEDS)(value, key)
     if str(value) == "0":
         raise UserError(f"{key}: a bare number counts the seeds. For seed 0 alone, write [0] or 1.")
     return list(range(integer(1, MOST_SEEDS)(value, key)))
@@ -181,14 +181,19 @@ def _sweeps(settings: dict[str, Check]) -> Check:
     return lambda value, key: list_of(sweep)(value if isinstance(value, list) else [value], key)
 
 
-_DATASET = {
+# Beside `images`, these may stand at the top of the config too.
+DATA_SETTINGS: dict[str, Check] = {
+    "side": integer(16, 512),
+    "copies": choice("similar", "exact"),
+    "columns": table(dict.fromkeys(("path", "label", "split", "group"), optional(text))),
+}
+
+_DATASET = DATA_SETTINGS | {
     "title": text,
     "path": optional(text),
     "urls": list_of(text),
     "sha256": _hexadecimal(64),
     "files": list_of(table({"urls": list_of(text), "md5": _hexadecimal(32)}, ["urls", "md5"])),
-    "side": integer(16, 512),
-    "copies": choice("similar", "exact"),
     "path_key": text,
 }
 
@@ -256,6 +261,12 @@ def config_check(plugins: list[Plugin]) -> Check:
     return table(top | {"exclude": _file_names}, required=top)
 
 
+# Their values are names, which must not be read as numbers: 2024_01 is not 202401.
+TEXT_KEYS = {
+    *("name", "title", "images", "unknown_images", "unknown", "exclude", "pretrained", "path"),
+    *("data", "results", "cache", *_CLUSTER),
+}
+
 RESERVED_NAMES = {
     *SETTINGS,
     *_TOP,
@@ -263,8 +274,8 @@ RESERVED_NAMES = {
     "like",
     "published",
     "combine",
-    "side",
-    "copies",
+    *DATA_SETTINGS,
+    "layer",
     "seed",
     "exclude",
 }

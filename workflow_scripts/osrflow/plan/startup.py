@@ -10,11 +10,14 @@ from typing import Any
 from osrflow import layout
 from osrflow.errors import UserError
 from osrflow.plan import resubmission, slurm
+from osrflow.plan.arguments import check_arguments
 from osrflow.plan.config import check_files
+from osrflow.plan.given import read_given
 from osrflow.plan.invocation import Invocation
 from osrflow.plan.launcher import isolate_pip
 from osrflow.plan.plan import Plan
 from osrflow.plan.tasks import SavedTasks, Tasks
+from osrflow.plan.unused import refuse_unused, refuse_unused_on_machine
 
 
 @contextmanager
@@ -34,6 +37,7 @@ def config_files(workflow: Any) -> list[Path]:
     ]
     paths = list(dict.fromkeys(path.resolve() for path in found))
     with _plain_errors():
+        check_arguments(sys.argv[1:])
         check_files([*paths, *map(Path, workflow.overwrite_configfiles or ())])
     return paths
 
@@ -55,6 +59,7 @@ def make_plan(config: Mapping[str, Any], workflow: Any) -> Tasks:
 def _new_plan(config: Mapping[str, Any], workflow: Any) -> Plan:
     with _plain_errors():
         plan = Plan(config, Invocation(workflow))
+        refuse_unused(plan.builder, read_given(workflow))
     plan.default_resources = plan.invocation.default_resources
     if plan.invocation.conda:
         isolate_pip()
@@ -67,6 +72,7 @@ def _new_plan(config: Mapping[str, Any], workflow: Any) -> Plan:
 
 def start(plan: Plan, workflow: Any) -> None:
     with _plain_errors():
+        refuse_unused_on_machine(plan.config, plan.invocation)
         plan.start()
     runs = {
         str(plan.output(job)): list(map(plan.folder, job.nested or [job.inputs.get("run", job)]))

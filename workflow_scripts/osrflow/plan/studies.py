@@ -7,6 +7,7 @@ from typing import Any
 
 from osrflow.errors import UserError
 from osrflow.files import Settings
+from osrflow.plan.layers import Layer
 from osrflow.plan.plugins import Plugin, of_kind
 
 MOST_CELLS = 20_000
@@ -24,6 +25,7 @@ class Cell:
     fold: int | None  # of a cross-validation
     settings: Settings
     origins: dict[str, str]  # for each setting, the config key that gave its value
+    layers: list[str]  # the config's entries that it draws on, such as "variants.l2"
     available: list[Plugin]
 
     def plugin(self, kind: str) -> Plugin | None:
@@ -66,16 +68,17 @@ def expand(config: Settings) -> list[Cell]:
 
 
 def _conditions(sweeps: list[Settings], scale: str, key: str) -> Iterator[tuple[str, Settings]]:
-    """Each sweep in turn, with every combination of its settings' values."""
+    """Each sweep in turn, with every combination of its settings' values that is new."""
+    seen = set()
     for sweep in sweeps:
         lists = {name: _at_scale(sweep[name], scale, f"{key}.{name}") for name in sorted(sweep)}
         lists = {name: values for name, values in lists.items() if values}
         for values in product(*lists.values()):
             swept = dict(zip(lists, values, strict=True))
-            if len(sweeps) == len(swept) == 1:
-                yield _spell(values[0]), swept
-            else:
-                yield ", ".join(f"{name}={_spell(value)}" for name, value in swept.items()), swept
+            condition = ", ".join(f"{name}={_spell(value)}" for name, value in swept.items())
+            if condition not in seen:
+                seen.add(condition)
+                yield _spell(values[0]) if len(sweeps) == len(swept) == 1 else condition, swept
 
 
 def _expand_study(config: Settings, name: str) -> Iterator[Cell]:
@@ -84,19 +87,21 @@ def _expand_study(config: Settings, name: str) -> Iterator[Cell]:
     entries = _at_scale(study["benchmarks"], scale, f"{key}.benchmarks")
     if len({entry["name"] for entry in entries}) < len(entries):
         raise UserError(f"{key}.benchmarks: a benchmark is listed twice.")
+    defaults = Layer.of("defaults", config["defaults"])
+    of_study = Layer.of(f"{key}.settings", study.get("settings", {}))
     for entry in entries:
         benchmark, seeds = entry["name"], config["seeds"] or entry.get("seeds") or study_seeds
         variants = entry.get("variants") or _at_scale(study["variants"], scale, f"{key}.variants")
         for variant in filterfalse(entry.get("without", []).__contains__, variants):
             for condition, swept in _conditions(study.get("sweep", [{}]), scale, f"{key}.sweep"):
-                layers = {
-                    "defaults": config["defaults"],
-                    f"benchmarks.{benchmark}": config["benchmarks"][benchmark],
-                    f"{key}.settings": study.get("settings", {}),
-                    f"variants.{variant}": config["variants"][variant],
-                    f"{key}.sweep": swept,
-                }
-                settings, origins = _merge(layers)
+                merged = (
+                    defaults
+                    | config["benchmarks"][benchmark]["layer"]
+                    | of_study
+                    | config["variants"][variant]["layer"]
+                    | Layer.of(f"{key}.sweep", swept)
+                )
+                settings = merged.settings
                 folds = range(settings["folds"]) if settings["task"] == "discovery" else [None]
                 for seed, fold in product(seeds, folds):
                     yield Cell(
@@ -108,17 +113,7 @@ def _expand_study(config: Settings, name: str) -> Iterator[Cell]:
                         seed,
                         fold,
                         settings,
-                        origins,
+                        merged.origins,
+                        merged.entries,
                         config["plugins"],
                     )
-
-
-def _merge(layers: dict[str, Settings]) -> tuple[Settings, dict[str, str]]:
-    settings: Settings = {}
-    origins = {}
-    for origin, layer in layers.items():
-        if "epochs" in layer:
-            settings["steps"] = None  # or an earlier layer's steps would silently win
-        for setting in filter(layer.__contains__, layers["defaults"]):
-            settings[setting], origins[setting] = layer[setting], f"{origin}.{setting}"
-    return settings, origins

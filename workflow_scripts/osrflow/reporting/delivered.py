@@ -56,13 +56,14 @@ class Delivered:
     def _choice(self) -> Table:
         decision, rows = self.results.decision, []
         for series, seeds in self._series.items():
+            given = seeds[0].settings["score"]
             tried = {
                 s: summarise(seeds, _rate("balanced_oscr", "", s, "val"))
-                for s in decision["scores"]
+                for s in (decision["scores"] if given == "auto" else [given])
             }
             score = (
                 max(tried, key=lambda name: tried[name].mean or 0)
-                if any(e.values for e in tried.values())
+                if any(e.values for e in tried.values()) or decision["score"] not in tried
                 else decision["score"]
             )
             chosen = series == (decision["variant"], decision["condition"])

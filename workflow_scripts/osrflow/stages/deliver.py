@@ -25,14 +25,16 @@ def choose(settings: Settings, results: Path) -> tuple[Settings, str, str | None
     by_oscr, by_accuracy = [], []
     for candidate in settings["candidates"]:
         seeds = [files.read_json(results / job / files.METRICS) for job in candidate["metrics"]]
+        given = candidate.get("given_score")
         by_oscr += [
             (value, candidate, score, "balanced_oscr")
-            for score in candidate["scores"]
+            for score in ([given] if given else candidate["scores"])
             if (value := _mean(seeds, ["val", score, "balanced_oscr"])) is not None
         ]
         accuracy = _mean(seeds, ["val", "", "balanced_accuracy"])
         decided_by = None if accuracy is None else "balanced_accuracy"
-        by_accuracy.append((accuracy or 0, candidate, settings["default_score"], decided_by))
+        score = given or settings["default_score"]
+        by_accuracy.append((accuracy or 0, candidate, score, decided_by))
     return max(by_oscr or by_accuracy, key=lambda choice: choice[0])[1:]
 
 
@@ -63,6 +65,7 @@ def main(stage: Stage) -> None:
         "evaluation": evaluation,
         "decided_by": decided_by,
         "score": score,
+        "score_given": "given_score" in candidate,
         "scores": candidate["scores"],
         "threshold": threshold,
         "promised": promised,

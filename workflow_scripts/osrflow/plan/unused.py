@@ -1,0 +1,190 @@
+"""Refuses what a user gave, if it has no effect.
+
+The command line speaks of this call, so this call must use all of it. A file also serves other
+calls, so its settings need only have an effect in some study, at some scale.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+
+from osrflow.errors import UserError
+from osrflow.files import Settings
+from osrflow.plan.builder import Builder
+from osrflow.plan.catalogue import FORMATS, Format
+from osrflow.plan.given import Given, Key, Place, Source
+from osrflow.plan.invocation import Invocation
+from osrflow.plan.obstacles import obstacles_to
+from osrflow.plan.repeats import refuse_repeats
+from osrflow.plan.schema import SCALES
+from osrflow.plan.studies import Cell, expand
+
+_LOCATIONS = ("path", "urls", "sha256", "files")
+
+
+def _no_effect(key: Key, reason: str) -> UserError:
+    return UserError(f"{'.'.join(key)}: no effect: {reason}. Change that, or leave it out.")
+
+
+class _Settings:
+    """Judges each setting of `defaults`, a benchmark, a variant or a study's `settings`."""
+
+    def __init__(self, builder: Builder, given: Given) -> None:
+        self.builder, self.config, self.given = builder, builder.config, given
+        self._sources = {".".join(key): source for key, source in given.items()}
+
+    @cached_property
+    def _every_study(self) -> list[Cell]:
+        cells = []
+        for scale in SCALES:
+            for study in self.config["studies"]:
+                with suppress(UserError):  # it lists nothing for this scale
+                    cells += expand(self.config | {"scale": scale, "run": [study], "seeds": [0]})
+        return cells
+
+    def _with_every_variant(self, layer: str) -> Iterator[Cell]:
+        for name, benchmark in self.config["benchmarks"].items():
+            if layer in benchmark["layer"].entries:
+                study = {
+                    "benchmarks": {"default": [{"name": name}]},
+                    "variants": {"default": list(self.config["variants"])},
+                }
+                yield from expand(self.config | {"studies": {"": study}, "run": [""], "seeds": [0]})
+
+    def _cells_to_serve(self, layer: str, source: Source) -> Iterator[Cell]:
+        yield from self.builder.cells
+        place = source.place
+        if place is Place.COMMAND_LINE or (place is Place.FILE and layer == "defaults"):
+            return
+        yield from self._every_study
+        # It may be there for a variant that no study lists now.
+        if source.place is Place.WORKFLOW or any(
+            key[0] == "studies" and later > source for key, later in self.given.items()
+        ):
+            yield from self._with_every_variant(layer)
+
+    def _data(self, cell: Cell) -> Format:
+        """The data of other calls is not read, so only its format is known."""
+        if job := self.builder.datasets.prepared.get(name := cell.settings["dataset"]):
+            return job.data
+        form = self.config["datasets"].get(name, {}).get("format", "")
+        return FORMATS.get(form, Format(form, 0, 0, 0, 0))
+
+    def _why_unused(self, key: Key, cell: Cell) -> str | None:
+        setting = key[-1]
+        if (winner := cell.origins[setting]) != ".".join(key):
+            if self.given[key].place is Place.WORKFLOW:
+                return None
+            causes, reason = [winner], f"{winner} takes its place"
+        elif obstacles := obstacles_to(setting, cell, self._data(cell)):
+            causes = [self._key_of(obstacle.cause, cell) for obstacle in obstacles]
+            reason = obstacles[0].reason
+        else:
+            return None
+        return None if any(self._overrules(cause, key) for cause in causes) else reason
+
+    def _key_of(self, cause: str, cell: Cell) -> str:
+        if cause != "path":
+            return cell.origins[cause]
+        name = cell.settings["dataset"]
+        return self.config["datasets"][name].get("path_key", f"datasets.{name}.path")
+
+    def _overrules(self, cause: str, key: Key) -> bool:
+        """To override a setting, or to switch off what it is for, is a later source's right."""
+        source = self.given[key]
+        # In a clone, a user's edits cannot be told from the lines that came with the file.
+        # So there a benchmark's setting may wait for other data, variants and studies.
+        may_wait = source.place is Place.WORKFLOW and key[0] == "benchmarks"
+        if may_wait and not cause.startswith(("defaults.", "benchmarks.")):
+            return True
+        return self._sources.get(cause, source) > source
+
+    def check(self, key: Key) -> None:
+        layer = ".".join(key[:-1]) or "benchmarks.own"  # beside `images`, it stands at the top
+        reached = next((cell for cell in self.builder.cells if layer in cell.layers), None)
+        if not reached or (layer == "defaults" and self.given[key].place <= Place.FOLDER):
+            return
+        cells = self._cells_to_serve(layer, self.given[key])
+        if all(self._why_unused(key, cell) for cell in cells if layer in cell.layers):
+            raise _no_effect(key, f"{self._why_unused(key, reached)} (on {reached.benchmark})")
+
+
+def _why_study_ignores(key: Key, builder: Builder) -> str | None:
+    _, name, field, *inner = key
+    config, scale = builder.config, builder.config["scale"]
+    if name not in config["run"]:
+        return f"run does not list {name}"
+    study = config["studies"][name]
+    if inner and inner[-1] in (*SCALES, "default"):
+        by_scale = study[field][0][inner[0]] if field == "sweep" else study[field]
+        if inner[-1] != (chosen := scale if scale in by_scale else "default"):
+            return f"the scale is {scale}, which takes the list under {chosen}"
+    entries = study["benchmarks"].get(scale) or study["benchmarks"]["default"]
+    has_seeds = field == "benchmarks" and any("seeds" in entry for entry in entries)
+    if (field == "seeds" or has_seeds) and config["seeds"]:
+        return "the seeds at the top of the config take the place of its seeds"
+    listed = study["variants"].get(scale) or study["variants"].get("default", [])
+    for entry in entries if field == "benchmarks" else ():
+        if absent := set(entry.get("without", [])) - set(entry.get("variants", listed)):
+            return f"without names {min(absent)}, which is not among the variants"
+    variants = {cell.variant for cell in builder.cells if cell.study == name}
+    if field == "baseline" and (study["baseline"] not in variants or len(variants) == 1):
+        return f"the study does not compare other variants with {study['baseline']}"
+    if field in ("seeds", "variants") and all(field in entry for entry in entries):
+        return f"each of the study's benchmarks has its own {field}"
+    return None
+
+
+def _why_call_ignores(key: Key, builder: Builder, typed: list[Key]) -> str | None:
+    config, cells = builder.config, builder.cells
+    datasets = {cell.settings[role] for cell in cells for role in ("dataset", "unknown_dataset")}
+    studies = f"the studies in run, at the scale {config['scale']},"
+    match key:
+        case ("studies", _, _, *_):
+            return _why_study_ignores(key, builder)
+        case ("benchmarks" | "variants" as section, name, *_):
+            if not any(f"{section}.{name}" in cell.layers for cell in cells):
+                return f"{studies} do not use {name}"
+        case ("datasets", "own", "path") if config["images"]:
+            return "images takes its place"
+        case ("datasets", name, field) if name not in datasets:
+            # One line may say where all data sets are, whichever of them a call needs.
+            others = {other[1] for other in typed if other[0] == "datasets" and other[1:]}
+            if field not in _LOCATIONS or not others & datasets:
+                return f"{studies} do not use {name}"
+        case ("cuda_graphs",) if config["cuda_graphs"] is True and config["device"] == "cpu":
+            return "device is cpu"
+    return None
+
+
+def _refuse_forgotten_study(config: Settings, given: Given) -> None:
+    """A --configfile that adds a study, while `run` is left as an earlier source had it."""
+    for name in config["studies"].keys() - set(config["run"]):
+        sources = [source for key, source in given.items() if key[:2] == ("studies", name)]
+        if sources and min(sources).place is Place.FILE and given["run",] < min(sources):
+            raise _no_effect(("studies", name), f"run does not list {name}")
+
+
+def refuse_unused(builder: Builder, given: Given) -> None:
+    refuse_repeats(builder)
+    typed = [key for key, source in given.items() if source.place is Place.COMMAND_LINE]
+    for key in typed:
+        if reason := _why_call_ignores(key, builder, typed):
+            raise _no_effect(key, reason)
+    _refuse_forgotten_study(builder.config, given)
+    settings = _Settings(builder, given)
+    for key in given:
+        if key[-1] in builder.config["defaults"] and key[-2:-1] != ("sweep",):
+            settings.check(key)
+
+
+def refuse_unused_on_machine(config: Settings, invocation: Invocation) -> None:
+    """Snakemake says where jobs run only once it has read the Snakefile."""
+    if invocation.on_cluster:
+        return
+    for key in ("cluster", "max_runtime"):
+        if invocation.on_command_line(key):
+            raise _no_effect((key,), "jobs run on this machine unless a SLURM --profile is given")
+    asks_for_graphs = invocation.on_command_line("cuda_graphs") and config["cuda_graphs"]
+    if asks_for_graphs and not invocation.local_gpus:
+        raise _no_effect(("cuda_graphs",), "this machine has no visible GPU")

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageEnhance, ImageOps
 
 from osrflow.data.dataset import Part
 from osrflow.data.splits import own
@@ -22,6 +22,9 @@ COPIES = {
     "mirrored": encoded(ImageOps.mirror(ORIGINAL), "JPEG"),
     "upside down": encoded(ImageOps.flip(ORIGINAL)),
     "turned": encoded(ORIGINAL.transpose(Image.Transpose.ROTATE_90), "WEBP"),
+    "grey": encoded(ORIGINAL.convert("L"), "JPEG"),
+    "darker and mirrored": encoded(ImageEnhance.Brightness(ImageOps.mirror(ORIGINAL)).enhance(0.7)),
+    "more contrast": encoded(ImageEnhance.Contrast(ORIGINAL).enhance(1.2), "JPEG"),
 }
 
 
@@ -64,6 +67,15 @@ def test_no_drawn_split_separates_mirrored_pairs(tmp_path):
         images = dataset.images[selection[name][0]]
         assert len(images) == count
         assert {image.tobytes() for image in images} == {i[:, ::-1].tobytes() for i in images}
+
+
+def test_one_shape_in_other_colours_and_blank_frames_are_no_copies(tmp_path):
+    shape = ORIGINAL.convert("L")
+    pictures = [ImageOps.colorize(shape, "black", colour) for colour in ("red", "lime", "cyan")]
+    pictures += [Image.new("L", (9, 9), level) for level in (0, 90, 255)]
+    for count in (3, 6):
+        members = {f"{n}.png": encoded(image) for n, image in enumerate(pictures[-count:])}
+        assert read_own(tmp_path / str(count), members).notes["copies"] == 0
 
 
 def test_a_group_stays_in_the_first_of_the_users_splits(tmp_path):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from osrflow.data.pictures import decode
+from osrflow.data.pictures import Unreadable, decode
 from osrflow.errors import UserError
 from pictures import encoded, picture, read, write_files
 
@@ -93,8 +93,39 @@ def test_images_that_fill_their_16_bits_keep_that_range(tmp_path):
     assert dataset.notes["decoding"] == {}
 
 
+def test_a_dark_image_with_one_bright_spot_is_kept_among_full_ones(tmp_path):
+    (dark := PHOTOS[7].copy())[3, 3] = 60_000
+    dataset = read_set(tmp_path, [*(png_16(photo * 257) for photo in PHOTOS[:7]), png_16(dark)])
+    assert np.count_nonzero(dataset.images[7]) == 3
+
+
 def test_12_bits_among_16_are_refused(tmp_path):
     with pytest.raises(
         UserError, match=r"1 of the images .*\n.*/7/image.png: it would be almost black"
     ):
         read_set(tmp_path, [*(png_16(photo * 257) for photo in PHOTOS[:7]), png_16(PHOTOS[7] * 16)])
+
+
+@pytest.mark.parametrize("camera", ["12 bits of colour", "thermal", "degrees"])
+def test_a_narrow_range_is_refused_by_a_model_that_has_none(camera):
+    with pytest.raises(Unreadable, match=r"almost black|almost blank|not between 0 and 1"):
+        decode(CAMERAS[camera][0](PHOTOS[0]), 24)
+
+
+def test_a_stack_of_pages_is_refused_and_a_preview_is_not():
+    def pages(second):
+        return encoded(picture(0), "TIFF", save_all=True, append_images=[second])
+
+    np.testing.assert_array_equal(decode(pages(picture(0, (8, 8))), 24), PHOTOS[0])
+    with pytest.raises(Unreadable, match="several pages"):
+        decode(pages(picture(1)), 24)
+
+
+def test_a_thermal_videos_frames_get_one_range(tmp_path):
+    frames = {f"clip/{n}.tif": CAMERAS["thermal"][0](photo) for n, photo in enumerate(PHOTOS)}
+    folder = write_files(tmp_path / "p", frames | {"frames.csv": "video,first,last\nclip,1,8"})
+    dataset = read("videos", folder, side=24)
+    assert np.abs(dataset.images.astype(int) - np.stack(PHOTOS)[..., :1]).mean() < 4
+    np.testing.assert_array_equal(
+        decode(frames["clip/3.tif"], 24, **dataset.notes["decoding"]), dataset.images[3]
+    )

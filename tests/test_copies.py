@@ -4,10 +4,14 @@ import numpy as np
 import pytest
 from PIL import Image, ImageEnhance, ImageOps
 
-from osrflow.data.dataset import Part
+from osrflow import files
+from osrflow.data.dataset import Dataset, Part
 from osrflow.data.splits import own
 from osrflow.errors import UserError
+from osrflow.stages import prepare
+from osrflow.stages.entry import Stage
 from pictures import class_folders, contents, encoded, picture, read, write_files
+from project import load_config, new_builder
 
 ORIGINAL = picture(7, (120, 90))
 TRAIN = {f"train/{name}": content for name, content in class_folders({"a": 4, "b": 4}).items()}
@@ -46,11 +50,22 @@ def test_a_copy_in_the_users_split_is_left_out_and_listed(tmp_path, copy, folder
 
 def test_copies_among_a_second_set_of_images_do_not_count_as_unknown(tmp_path):
     known, copies = read_own(tmp_path / "known", TRAIN), {f"{n}.png": c for n, c in COPIES.items()}
-    with pytest.raises(UserError, match="is a copy of a known one, so none is unknown"):
+    with pytest.raises(UserError, match="Every unknown image is a copy of a known one"):
         read_own(tmp_path / "others", copies, known)
     others = read_own(tmp_path / "others", {"new.png": NEW}, known)
     np.testing.assert_array_equal(others.images, [picture(8)])
     assert len(others.notes["left_out"]) == len(COPIES)
+
+
+def test_copies_in_a_built_in_set_do_not_count_as_unknown(tmp_path, digits):
+    members = {f"{n % 3}x/{n}.png": encoded(Image.fromarray(digits.images[n])) for n in range(9)}
+    config = load_config("own", images=str(write_files(tmp_path / "p", members)), side=16)
+    builder = new_builder(config, tmp_path)
+    unknown = builder.datasets.unknown_job("digits", "own")
+    for job in (*unknown.inputs.values(), unknown):
+        files.write_json(spec := tmp_path / job.folder / files.SPEC, job.spec())
+        prepare.main(Stage(spec, tmp_path, tmp_path, job.source))
+    np.testing.assert_array_equal(Dataset.load(tmp_path / unknown.folder).images, digits.images[9:])
 
 
 def test_no_drawn_split_separates_mirrored_pairs(tmp_path):

@@ -187,11 +187,6 @@ def test_unreadable_images_are_all_listed_with_a_line_that_leaves_them_out(tmp_p
     assert contents(read_own(folder, exclude=load_config(**pasted)["exclude"])) == contents(clean)
 
 
-def test_twelve_bits_in_a_16_bit_file_are_refused_and_not_read_as_black():
-    with pytest.raises(Unreadable, match="almost black"):
-        decode(encoded(Image.fromarray(np.asarray(GREY).astype(np.uint16) * 16)), 24)
-
-
 @pytest.mark.parametrize(
     "folders", [("seg_train", "dev", "seg_test"), ("Training", "val_set", "testset")]
 )

@@ -20,8 +20,9 @@ _PAIRS_AT_ONCE = 1024
 # Saving a 32 px photograph as a JPEG of quality 50 moves its thumbnail by up to 2.2 grey levels.
 # The nearest two of 5,000 CIFAR-10 images differ by 4.4, which is 16% of their contrast.
 _MOST_LEVELS, _MOST_SHARE_OF_CONTRAST, _MOST_COLOUR_LEVELS = 3, 0.12, 3
-# With brightness and contrast taken out, more pictures look alike, so these are stricter.
-_MOST_RETOUCHED_SHARE, _MOST_TINT_SHIFT = 0.07, 0.2
+# With brightness and contrast taken out, more pictures look alike: at this share 12 of MNIST's
+# 10,000 test digits do, and at 0.12 already 72.
+_MOST_RETOUCHED_SHARE, _MOST_TINT_SHIFT = 0.1, 0.2
 _GREY_LEVELS, _LEAST_CONTRAST = 0.5, 2
 
 # The lowest four waves of the cosine transform, scaled to give grey levels.

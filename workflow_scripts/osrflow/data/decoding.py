@@ -107,20 +107,9 @@ def decode_all(
         options = options | {"levels": common_levels(training or list(spans.values()))}
         write = replace(write, options=options, measures=False)
         unwritten |= _write_all(tree, {row: names[row] for row in spans}, write, cores)
-        if not options["levels"]:
-            unwritten |= _almost_black(spans)
     if problems := {names[row]: why for row, why in unwritten.items() if isinstance(why, str)}:
         raise UserError(_describe(problems, tree, settings))
     return images, options
-
-
-def _almost_black(spans: dict[int, Span]) -> Unwritten:
-    """As when one camera writes 12 bits and another 16: no one range shows both."""
-    return {
-        row: "it would be almost black beside the images that use all their bits; rescale it"
-        for row, used in spans.items()
-        if used.low < used.high < used.white / 16
-    }
 
 
 def _describe(problems: dict[str, str], tree: Tree, settings: Settings) -> str:

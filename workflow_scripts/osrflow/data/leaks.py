@@ -4,7 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from osrflow.data.copies import each_image
+from osrflow.data.copies import Fingerprints, each_image, group_copies
+from osrflow.data.dataset import Dataset
+from osrflow.data.layouts.listing import UNKNOWN
+from osrflow.errors import UserError
 
 
 def earlier_in_group(groups: np.ndarray, ranks: np.ndarray) -> dict[int, int]:
@@ -32,8 +35,25 @@ def leaked_rows(
     }
 
 
+def copies_of_known(others: Dataset, known: Dataset, similar: bool) -> dict[int, str]:
+    """For each row of `others` that repeats a known image: which one, in words."""
+    count = len(known.labels)
+    copies = group_copies(Fingerprints.of(known.images, others.images), similar).labels()
+    found = earlier_in_group(copies, np.arange(len(copies)) >= count)
+    classes = {row - count: known.classes[known.labels[first]] for row, first in found.items()}
+    repeats = {
+        row: f"an image of the class {name}" for row, name in classes.items() if name != UNKNOWN
+    }
+    if len(repeats) == len(others.labels):
+        raise UserError(
+            "Every unknown image is a copy of a known one. Give other images, or set copies=exact "
+            "if they only look alike."
+        )
+    return repeats
+
+
 def keep_rows(images: np.ndarray, kept: np.ndarray, path: Path) -> np.memmap:
-    """Replace the .npy file `path`, which holds `images`, by the rows that `kept` marks."""
+    """Write the rows that `kept` marks as the .npy file `path`, which may hold `images`."""
     shorter = path.with_suffix(".kept.npy")
     shape = (int(kept.sum()), *images.shape[1:])
     offset = np.lib.format.open_memmap(shorter, "w+", np.uint8, shape).offset

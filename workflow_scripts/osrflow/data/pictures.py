@@ -3,9 +3,10 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile
+from PIL import ExifTags, Image, ImageFile, ImageSequence
 
 from osrflow.data import bit_depth
 from osrflow.data.bit_depth import Levels, Span
@@ -28,23 +29,27 @@ class Unreadable(Exception):
     """The message says why, in a few words."""
 
 
-def _in_nominal_range(image: Image.Image) -> Image.Image:
-    """Pillow would clip the values at 255 in place of scaling them."""
-    values, white = np.asarray(image), bit_depth.nominal_white(image)
-    if not (values.min() >= 0 and values.max() <= white):
+def _require_nominal_range(values: np.ndarray, white: int) -> None:
+    """For an image of more than 8 bits whose camera's range is not known."""
+    used = bit_depth.span_of(values, white)
+    if used.low < 0 or used.high > white:
         raise Unreadable(f"its values are not between 0 and {white}")
-    if white > 1 and 0 < values.max() < 2**12:
+    # Of all pixels, since a dark image with a few bright spots does use its range.
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    if low < high and (high < white / 16 or high - low < white / 64):
         raise Unreadable(
-            f"it would be almost black, with no value above {values.max()} of {white}; rescale it"
+            f"it would be almost {'black' if high < white / 16 else 'blank'}, since it uses only "
+            f"{low:g} to {high:g} of {white}, unlike the training images; rescale it"
         )
-    return bit_depth.to_bytes(values, (0, white))
 
 
 def _as_rgb(image: Image.Image, levels: Levels | None) -> Image.Image:
     if bit_depth.is_deep_grey(image):
-        image = (
-            bit_depth.to_bytes(np.asarray(image), levels) if levels else _in_nominal_range(image)
-        )
+        # Pillow would clip the values at 255 in place of scaling them.
+        values, white = np.asarray(image), bit_depth.nominal_white(image)
+        if not levels:
+            _require_nominal_range(values, white)
+        image = bit_depth.to_bytes(values, levels or (0, white))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
@@ -99,6 +104,13 @@ def _colour_values(image: Image.Image, content: bytes) -> np.ndarray:
         return bit_depth.colour_values(image, unloaded)
 
 
+def _is_stack(content: bytes) -> bool:
+    """Of a TIFF. A second page of another size is only a preview."""
+    with _opened(content) as image:
+        sizes = [page.size for page in islice(ImageSequence.Iterator(image), 2)]
+    return sizes[1:] == sizes[:1]
+
+
 def span(content: bytes) -> Span | None:
     """The values that an image uses, if it has more than 8 bits a channel."""
     with _opened(content) as image:
@@ -117,6 +129,8 @@ def decode(
     `levels` are black and white in an image of more than 8 bits; by default its format's own.
     """
     with _opened(content) as stored:
+        if stored.format == "TIFF" and _is_stack(content):
+            raise Unreadable("it holds several pages; save each as a file of its own")
         if not banner:
             stored.draft(None, (4 * side, 4 * side))  # a large JPEG decodes at a smaller size
         deep_colour = bit_depth.is_deep_colour(stored)
@@ -126,6 +140,8 @@ def decode(
             image = bit_depth.to_bytes(_colour_values(stored, content), levels)
             if stored.mode == "RGBA":
                 image.putalpha(stored.getchannel("A"))
+        elif deep_colour:
+            _require_nominal_range(_colour_values(stored, content), bit_depth.nominal_white(stored))
         # Not ImageOps.exif_transpose, which fails on an odd value in any other tag.
         turn = _TURNS.get(stored.getexif().get(ExifTags.Base.Orientation, 1))
         if turn is not None:

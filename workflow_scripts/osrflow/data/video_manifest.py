@@ -8,13 +8,13 @@ import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from osrflow.data.limits import read_limited
+from osrflow.data.layouts.file_kinds import has_image_suffix
+from osrflow.data.limits import read_limited, require_small
 from osrflow.data.tables import Table, table_with, title_of
-from osrflow.data.tree import composed
+from osrflow.data.tree import composed, is_junk
 from osrflow.errors import UserError
 
 MANIFEST = "frames.csv"
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".heic"}
 _REQUIRED = ("video", "first", "last")
 _COLUMNS = (*_REQUIRED, "category")
 
@@ -34,8 +34,10 @@ class Video:
         frames = [
             path
             for path in self.path.iterdir()
-            if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
+            if has_image_suffix(path.name) and not is_junk(path.name)
         ]
+        for path in frames:  # before any is hashed
+            require_small(path.stat().st_size, path)
         return sorted(frames, key=_natural_order)
 
 

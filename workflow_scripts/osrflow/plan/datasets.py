@@ -75,13 +75,16 @@ class Datasets:
         return self.prepared[name]
 
     def unknown_job(self, name: str, known: str) -> Job:
-        """A user's unknown images are prepared beside the known ones, to leave out their copies."""
-        alone = self.job(name)
+        """Where either set is a user's own, the copies of known images are left out."""
+        alone, inputs = self.job(name), {"known": self.job(known)}
         if alone.data.reader != "images":
-            return alone
+            if inputs["known"].data.reader != "images":
+                return alone
+            settings = {"reader": "without_copies", "copies": inputs["known"].settings["copies"]}
+            inputs["dataset"], used = alone, [("reader", "without_copies")]
+            return self.jobs.add("prepare", "datasets/unknown", settings, inputs, used)
         self._unknown_sets.add(name)
         used = [("reader", "images"), ("layout", "images")]
-        inputs = {"known": self.job(known)}
         job = self.jobs.add(
             "prepare", "datasets/images", alone.settings, inputs, used, alone.source, alone.data
         )

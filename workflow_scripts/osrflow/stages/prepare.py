@@ -47,7 +47,8 @@ def main(stage: Stage) -> None:
         stage.folder / f"{files.PARTIAL_PREFIX}images.npy",
     )
     known = Dataset.load(stage.inputs["known"]) if "known" in stage.inputs else None
-    source = stage.source and Source(stage.source, scratch, stage.threads, known)
+    path = stage.inputs.get("dataset", stage.source)  # a reader may go on from a prepared set
+    source = path and Source(path, scratch, stage.threads, known)
     with file_lock(stage.folder / files.LOCK):
         try:
             dataset = parts.load("reader", settings["reader"]).read(source, settings)

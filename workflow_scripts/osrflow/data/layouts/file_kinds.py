@@ -31,6 +31,10 @@ def _suffix(name: str) -> str:
     return suffix if dot else ""
 
 
+def has_image_suffix(name: str) -> bool:
+    return _suffix(name) in _IMAGE_SUFFIXES
+
+
 def may_be_image(name: str) -> bool:
     """By the name alone."""
     return _suffix(name) not in _OTHER_SUFFIXES and base_name(name).lower() not in _OTHER_NAMES
@@ -38,7 +42,7 @@ def may_be_image(name: str) -> bool:
 
 def is_image(tree: Tree, name: str) -> bool:
     """Where the name does not tell, the file's first bytes do."""
-    if _suffix(name) in _IMAGE_SUFFIXES or not may_be_image(name):
+    if has_image_suffix(name) or not may_be_image(name):
         return may_be_image(name)
     try:
         with tree.open(name) as file:

@@ -5,9 +5,8 @@ import numpy as np
 from osrflow.data.copies import Fingerprints, group_copies
 from osrflow.data.dataset import Dataset, Part
 from osrflow.data.layouts.listing import UNKNOWN, Entry
-from osrflow.data.leaks import earlier_in_group, keep_rows, leaked_rows
+from osrflow.data.leaks import copies_of_known, earlier_in_group, keep_rows, leaked_rows
 from osrflow.data.source import Source
-from osrflow.errors import UserError
 from osrflow.files import Settings
 
 _EXAMPLES = 20
@@ -18,17 +17,6 @@ def _across_classes(copies: np.ndarray, labels: np.ndarray, entries: list[Entry]
     found = earlier_in_group(copies, labels)
     pairs = sorted([entries[first].name, entries[row].name] for row, first in found.items())
     return {"count": len(set(found.values())), "examples": pairs[:_EXAMPLES]}
-
-
-def _copies_of_known(dataset: Dataset, known: Dataset, similar: bool) -> dict[int, str]:
-    """For each row that repeats a known image: which one, in words."""
-    count = len(known.labels)
-    copies = group_copies(Fingerprints.of(known.images, dataset.images), similar).labels()
-    found = earlier_in_group(copies, np.arange(len(copies)) >= count)
-    classes = {row - count: known.classes[known.labels[first]] for row, first in found.items()}
-    return {
-        row: f"an image of the class {name}" for row, name in classes.items() if name != UNKNOWN
-    }
 
 
 def read(source: Source, settings: Settings) -> Dataset:
@@ -45,17 +33,13 @@ def read(source: Source, settings: Settings) -> Dataset:
     together = groups.labels()
 
     if known:
-        repeats = _copies_of_known(dataset, known, similar)
+        repeats = copies_of_known(dataset, known, similar)
         trained = np.zeros(len(entries), bool)
     else:
         trained = np.isin(dataset.labels, dataset.labels[[entry.trains for entry in entries]])
         leaked = leaked_rows(dataset.parts, trained, copies, together)
         repeats = {row: entries[first].name for row, first in leaked.items()}
     kept = ~np.isin(np.arange(len(entries)), list(repeats))
-    if not kept.any():
-        raise UserError(
-            f"Every image in {source.path} is a copy of a known one, so none is unknown."
-        )
 
     notes = {
         "copies": int(kept.sum()) - len(np.unique(copies[kept])),

@@ -1,20 +1,25 @@
 """Video files or folders of frames. Each video is a class, named "category/video"."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import av
 import numpy as np
 from PIL import Image
 
+from osrflow.data.bit_depth import Levels, common_levels
 from osrflow.data.dataset import Dataset, Part
 from osrflow.data.limits import open_regular, read_limited
-from osrflow.data.pictures import Unreadable, decode, to_square
+from osrflow.data.pictures import Unreadable, decode, span, to_square
 from osrflow.data.source import Source
 from osrflow.data.survey import videos_sha256
 from osrflow.data.video_manifest import Video, read_manifest
 from osrflow.errors import UserError
 from osrflow.files import Settings
+
+T = TypeVar("T")
 
 
 def video_frames(path: Path) -> Iterator[Image.Image]:
@@ -26,23 +31,34 @@ def video_frames(path: Path) -> Iterator[Image.Image]:
         raise UserError(f"{path} cannot be read: {error}") from error
 
 
-def _frames(video: Video, side: int) -> Iterator[np.ndarray]:
-    if video.path.is_file():
-        yield from (to_square(frame, side) for frame in video_frames(video.path))
-        return
+def _of_each_frame(video: Video, read_frame: Callable[[bytes], T]) -> Iterator[T]:
     for path in video.files:
         try:
-            yield decode(read_limited(path), side)
+            yield read_frame(read_limited(path))
         except (OSError, Unreadable) as error:
             raise UserError(f"{path} cannot be read: {error}") from error
+
+
+def _levels(videos: list[Video]) -> Levels | None:
+    """One range for all frames of more than 8 bits."""
+    folders = (video for video in videos if video.path.is_dir())
+    spans = [used for video in folders for used in _of_each_frame(video, span) if used]
+    return common_levels(spans) if spans else None
+
+
+def _frames(video: Video, side: int, levels: Levels | None) -> Iterator[np.ndarray]:
+    if video.path.is_file():
+        return (to_square(frame, side) for frame in video_frames(video.path))
+    return _of_each_frame(video, partial(decode, side=side, levels=levels))
 
 
 def read(source: Source, settings: Settings) -> Dataset:
     source.require(videos_sha256(source.path), settings)
     videos = read_manifest(source.path)
+    levels = _levels(videos)
     images, labels, parts = [], [], []
     for label, video in enumerate(videos):
-        frames = list(_frames(video, settings["side"]))
+        frames = list(_frames(video, settings["side"], levels))
         shown = np.zeros(len(frames), bool)
         for first, last in video.spans:
             if last > len(frames):
@@ -54,5 +70,8 @@ def read(source: Source, settings: Settings) -> Dataset:
         labels += [label] * len(frames)
         parts.append(np.where(shown, Part.TRAIN, Part.NO_OBJECT))
     names = [f"{video.category}/{video.name}" for video in videos]
-    notes = {"categories": sorted({video.category for video in videos})}
+    notes = {
+        "categories": sorted({video.category for video in videos}),
+        "decoding": {"levels": levels} if levels else {},
+    }
     return Dataset(names, np.stack(images), np.array(labels), np.concatenate(parts), notes=notes)

@@ -3,9 +3,11 @@
 import random
 import time
 from argparse import ArgumentParser
+from contextlib import nullcontext
 from copy import deepcopy
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -23,9 +25,11 @@ from osrflow.plan.delivery import final_delivery, first_delivery
 from osrflow.plan.evaluations import headline_score
 from osrflow.plan.given import Place, sources_of
 from osrflow.plan.schema import SETTINGS
-from osrflow.plan.unused import refuse_unused
+from osrflow.plan.unused import refuse_unused, refuse_unused_on_machine
+from osrflow.reporting.studies import study_exhibits
 from osrflow.stages.deliver import choose
 from pictures import encoded, picture, write_files
+from planned import planned_results
 from project import ROOT
 
 SHIPPED = yaml.safe_load((ROOT / "config.yaml").read_text())
@@ -165,6 +169,9 @@ def test_each_setting_changes_the_plan_or_is_refused(benchmark, variant, context
         (["datasets={cifar10: {path: here}}"], "datasets.cifar10.path: no effect"),
         (["datasets={cifar10: {path: here}, digits: {urls: here}}"], "digits is not downloaded"),
         (["datasets={mini_imagenet: {urls: here}}"], "Give both, or neither"),
+        (["run=regularizers", "scale=quick", "datasets={cifar10: {files: [{urls: a, md5: %s}]}}" % ("a" * 32)], "urls takes its place"),
+        ([f"plugins={ROOT}/examples/cutout.py"], "do not use the regularizer cutout"),
+        (["retrain=RUN", "only_finished=true"], "retrain: no effect: only_finished trains nothing"),
         (["device=cpu", "cuda_graphs=true"], "cuda_graphs: no effect: device is cpu"),
         (["images=flowers", "name=flowers"], "images: no study in run reads them"),
         (["run=adam", "studies={adam: {sweep: {momentum: [0, 0.9]}}}"], "studies.adam.sweep.momentum: no effect on digits_test: it needs optimizer: sgd"),
@@ -194,6 +201,7 @@ def test_what_this_call_would_ignore_is_refused(words, message):
         (["datasets={own: {path: parted}}"], "images takes its place"),
         (["images=parted", "validation=0.3"], "every class has validation images of its own"),
         (["images=parted", "test_share=0.3"], "every class has test images of its own"),
+        (["side=32", "datasets={own: {side: 64}}"], "^datasets.own.side: no effect: side takes its place"),
         (["side=8"], "^side: expected a whole number of at least 16"),
     ],
 )  # fmt: skip
@@ -257,10 +265,38 @@ def test_the_manuals_examples_are_accepted():
 
 
 def test_a_plugins_setting_needs_its_plugin():
-    words = [f"plugins={ROOT}/examples/cutout.py", "variants={ls: {cutout_side: 0.2}}"]
+    word, file = "variants={ls: {cutout_side: 0.2}}", {"plugins": [f"{ROOT}/examples/cutout.py"]}
     with pytest.raises(UserError, match="it needs cutout: true"):
-        plan(*words, preset="test")
-    assert plan(*words, "defaults={cutout: true}", preset="test").cells
+        plan(word, preset="test", file=file)
+    assert plan(word, "defaults={cutout: true}", preset="test", file=file).cells
+
+
+@pytest.mark.parametrize(
+    ("key", "on_cluster", "gpus", "refused"),
+    [
+        ("max_runtime", False, 1, True),
+        ("cluster", False, 1, True),
+        ("cluster", True, 0, False),
+        ("cuda_graphs", False, 0, True),
+        ("cuda_graphs", False, 1, False),
+    ],
+)
+def test_a_setting_for_another_machine_is_refused(key, on_cluster, gpus, refused):
+    call = SimpleNamespace(on_cluster=on_cluster, local_gpus=gpus, on_command_line=key.__eq__)
+    with pytest.raises(UserError, match=f"{key}: no effect") if refused else nullcontext():
+        refuse_unused_on_machine({"cuda_graphs": True}, call)
+
+
+def test_a_sweeps_curve_shows_what_the_setting_moves(tmp_path):
+    def values(cell):
+        knn = cell.settings["neighbours"] / 10
+        return [["test", "prototype", "auroc", 0.5], ["test", "knn", "auroc", knn]]
+
+    study = {"benchmarks": "digits_test", "variants": "base", "sweep": {"neighbours": [2, 7]}}
+    results = planned_results(tmp_path, "test", values, run="s", studies={"s": study})
+    table, curve = study_exhibits(results)
+    assert [row[-1].mean for row in table.table.rows] == pytest.approx([0.2, 0.7])
+    assert list(curve.figure.axes[0].lines[0].get_ydata()) == pytest.approx([0.2, 0.7])
 
 
 def test_epochs_replace_the_steps_of_the_benchmark_that_it_is_like():

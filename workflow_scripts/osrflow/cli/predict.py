@@ -16,7 +16,10 @@ def main(parser: ArgumentParser, arguments: list[str]) -> None:
     parser.add_argument("--score", help="default: the one stored with the model")
     parser.add_argument("--keep", help="the share of known images to accept, such as 0.95")
     parser.add_argument(
-        "--support", metavar="FOLDER", help="images of each class, for a few-shot model"
+        "--support",
+        metavar="FOLDER",
+        action="append",
+        help="images of each class, for a few-shot model",
     )
     parser.add_argument(
         "--plugin",
@@ -28,6 +31,9 @@ def main(parser: ArgumentParser, arguments: list[str]) -> None:
     )
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda, or a GPU such as cuda:1")
     options = vars(parser.parse_intermixed_args(arguments))
+    options["support"], *more = options["support"] or [None]
+    if more:
+        parser.error("--support: give one folder, which holds a folder for each class")
     from osrflow import Recognizer  # after --help, which need not wait for torch
 
     images = options.pop("images")

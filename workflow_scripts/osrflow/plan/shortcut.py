@@ -9,7 +9,7 @@ from osrflow.data.tree import composed
 from osrflow.errors import UserError
 from osrflow.plan.checks import Check, optional, text
 from osrflow.plan.schema import DATA_SETTINGS
-from osrflow.plan.studies import Cell
+from osrflow.plan.studies import Cell, datasets_of
 
 _ARCHIVE_SUFFIX = re.compile(r"(\.tar)?\.[a-z0-9]+$", re.IGNORECASE)
 
@@ -61,7 +61,7 @@ def expand_shortcut(
 
 def refuse_unread_images(config: Mapping[str, Any], cells: list[Cell]) -> None:
     """Another study's report would take the name that was meant for these images."""
-    read = {cell.settings[role] for cell in cells for role in ("dataset", "unknown_dataset")}
+    read = datasets_of(cells)
     if config["images"] and "own" not in read:
         raise UserError(
             "images: no study in run reads them. "

@@ -42,6 +42,11 @@ class Cell:
         return UserError(f"{self.origins[setting]}: {reason}")
 
 
+def datasets_of(cells: list[Cell]) -> set[str]:
+    roles = ("dataset", "unknown_dataset")
+    return {name for cell in cells for name in cell.pick(*roles).values() if name}
+
+
 def _spell(value: Any) -> str:
     if isinstance(value, list):
         return " ".join(map(_spell, value))

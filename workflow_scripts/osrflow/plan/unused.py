@@ -15,15 +15,20 @@ from osrflow.plan.catalogue import FORMATS, Format
 from osrflow.plan.given import Given, Key, Place, Source
 from osrflow.plan.invocation import Invocation
 from osrflow.plan.obstacles import obstacles_to
+from osrflow.plan.plugins import Plugin
 from osrflow.plan.repeats import refuse_repeats
 from osrflow.plan.schema import SCALES
-from osrflow.plan.studies import Cell, expand
+from osrflow.plan.studies import Cell, datasets_of, expand
 
 _LOCATIONS = ("path", "urls", "sha256", "files")
 
 
 def _no_effect(key: Key, reason: str) -> UserError:
     return UserError(f"{'.'.join(key)}: no effect: {reason}. Change that, or leave it out.")
+
+
+def _not_in_run(name: str, config: Settings) -> str:
+    return f"the studies in run, at the scale {config['scale']}, do not use {name}"
 
 
 class _Settings:
@@ -135,25 +140,58 @@ def _why_study_ignores(key: Key, builder: Builder) -> str | None:
     return None
 
 
+def _why_data_ignores(key: Key, builder: Builder, typed: list[Key]) -> str | None:
+    _, name, field, *_ = key
+    config, read = builder.config, datasets_of(builder.cells)
+    if config["images"] and key[:3] == ("datasets", "own", "path"):
+        return "images takes its place"
+    if config["images"] and name == "own" and any(other[0] == field for other in typed):
+        return f"{field} takes its place"
+    if config["unknown_images"] and name == "own_unknown":
+        return "unknown_images takes its place"
+    if name not in read:
+        # One line may say where all data sets are, whichever of them a call needs.
+        named = {other[1] for other in typed if other[0] == "datasets" and other[1:]}
+        is_spare = field in _LOCATIONS and named & read
+        return None if is_spare else _not_in_run(name, config)
+    entry = config["datasets"][name]
+    if field in ("urls", "files") and entry.get("path"):
+        return f"datasets.{name}.path takes the place of the download"
+    if field == "files" and "urls" in entry:
+        return f"datasets.{name}.urls takes its place"
+    return None
+
+
+def _is_selected(plugin: Plugin, builder: Builder) -> bool:
+    cells, datasets = builder.cells, builder.config["datasets"]
+    match plugin.kind:
+        case "dataset":
+            return any(datasets[name]["format"] == plugin.name for name in datasets_of(cells))
+        case "score":
+            return any(cell.settings["task"] == "classes" for cell in cells)
+        case "regularizer":
+            return any(cell.settings[plugin.name] for cell in cells)
+    return any(cell.settings[plugin.kind] == plugin.name for cell in cells)
+
+
 def _why_call_ignores(key: Key, builder: Builder, typed: list[Key]) -> str | None:
-    config, cells = builder.config, builder.cells
-    datasets = {cell.settings[role] for cell in cells for role in ("dataset", "unknown_dataset")}
-    studies = f"the studies in run, at the scale {config['scale']},"
+    config = builder.config
     match key:
         case ("studies", _, _, *_):
             return _why_study_ignores(key, builder)
+        case ("datasets", _, _, *_):
+            return _why_data_ignores(key, builder, typed)
         case ("benchmarks" | "variants" as section, name, *_):
-            if not any(f"{section}.{name}" in cell.layers for cell in cells):
-                return f"{studies} do not use {name}"
-        case ("datasets", "own", "path") if config["images"]:
-            return "images takes its place"
-        case ("datasets", name, field) if name not in datasets:
-            # One line may say where all data sets are, whichever of them a call needs.
-            others = {other[1] for other in typed if other[0] == "datasets" and other[1:]}
-            if field not in _LOCATIONS or not others & datasets:
-                return f"{studies} do not use {name}"
-        case ("cuda_graphs",) if config["cuda_graphs"] is True and config["device"] == "cpu":
+            if not any(f"{section}.{name}" in cell.layers for cell in builder.cells):
+                return _not_in_run(name, config)
+        case ("plugins",):
+            for plugin in config["plugins"]:
+                if not _is_selected(plugin, builder):
+                    return _not_in_run(f"the {plugin.kind} {plugin.name}", config)
+        case ("cuda_graphs",) if config["cuda_graphs"] and config["device"] == "cpu":
             return "device is cpu"
+        case ("retrain",) if config["retrain"] and config["only_finished"]:
+            return "only_finished trains nothing"
     return None
 
 

@@ -22,6 +22,22 @@ from osrflow.reporting.results import (
 
 _LOG_AXIS_RATIO = 50
 _MISCLASSIFIED = Measure("misclassified_frames", "Misclassified frames a video ↓", decimals=2)
+# These settings move none of the usual measures, so a sweep of one shows what it does move.
+_MOVED_BY = {
+    "neighbours": [Measure("auroc", "AUROC, knn ↑", "knn")],
+    "openmax_tail": [Measure("auroc", "AUROC, openmax ↑", "openmax")],
+    "overlap_bins": [OVERLAP],
+    "overlap_distance": [OVERLAP],
+    "keep_known": [
+        Measure("caught", "Unknown images caught, prototype (%) ↑", "prototype", "test", True, 1),
+        Measure("kept", "Known images kept, prototype (%)", "prototype", "test", True, 1),
+    ],
+}
+
+
+def _moved_by_sweeps(cells: list[Result]) -> list[Measure]:
+    swept = dict.fromkeys(setting for cell in cells for setting in cell.swept)
+    return [measure for setting in swept for measure in _MOVED_BY.get(setting, [])]
 
 
 def _measures(cells: list[Result]) -> list[Measure]:
@@ -38,9 +54,12 @@ def _measures(cells: list[Result]) -> list[Measure]:
         OVERLAP,
         *aurocs,
         _MISCLASSIFIED,
+        *_moved_by_sweeps(cells),
     ]
     return [
-        measure for measure in offered if any(cell.value(measure) is not None for cell in cells)
+        measure
+        for measure in dict.fromkeys(offered)
+        if any(cell.value(measure) is not None for cell in cells)
     ]
 
 
@@ -111,7 +130,9 @@ def _differences(results: Results, cells: list[Result], baseline: str) -> Table:
 
 def _sweep(results: Results, cells: list[Result]) -> Figure:
     benchmarks = by_benchmark(cells)
-    measures = [measure for measure in _measures(cells) if measure != OVERLAP][:3]
+    offered, moved = _measures(cells), _moved_by_sweeps(cells)
+    usual = [measure for measure in offered if measure != OVERLAP]
+    measures = [measure for measure in dict.fromkeys(moved + usual) if measure in offered][:3]
     swept = {cell.condition: list(cell.swept.values()) for cell in cells}
     numeric = all(len(values) == 1 and type(values[0]) in (int, float) for values in swept.values())
     places = {

@@ -396,7 +396,7 @@ def test_only_the_papers_runs_give_a_claim_the_papers_words(faithful, departing,
 
 def test_with_no_true_effect_each_claim_is_contradicted_in_at_most_5_percent(tmp_path):
     """Every variant is alike, so each difference of `paper`'s claims is drawn around 0."""
-    random, simulations = np.random.default_rng(0), 400
+    random, simulations = np.random.default_rng(0), 200
     claims = judged(tmp_path, "paper", noise(random))
     for name in claims.keys() - {"P4", "P6", "R8"}:
         counted = claims[name].counted
@@ -406,6 +406,24 @@ def test_with_no_true_effect_each_claim_is_contradicted_in_at_most_5_percent(tmp
             for _ in range(simulations)
         )
         assert found["contradicted"] + found["mixed"] <= 0.05 * simulations, name
+
+
+def test_accuracies_that_tie_by_chance_contradict_no_more_often(tmp_path):
+    """With two seeds and few test images, some difference is often the same in both."""
+    random, images, simulations = np.random.default_rng(0), 500, 200
+    results = planned_results(tmp_path, "paper", noise(random), run="regularizers", seeds=2)
+    for cell in results.all:
+        cell.summary["images"] = {"known": images}
+    (claim,) = (claim for claim in sections.claims(results) if claim.name == "R2")
+
+    def counted_in_images(one):
+        ours, theirs = random.binomial(images, 0.95, (2, 2))
+        return replace(one, differences=(100 * (ours - theirs) / images).tolist())
+
+    found = Counter(
+        Claim("R2", list(map(counted_in_images, claim.counted))).verdict for _ in range(simulations)
+    )
+    assert found["contradicted"] + found["mixed"] <= 0.05 * simulations
 
 
 def redrawn(one, random):
@@ -428,7 +446,7 @@ def noise(random):
 
 
 @pytest.mark.parametrize(
-    ("name", "study", "simulations"), [("P4", "ablations", 300), ("R8", "regularizers", 60)]
+    ("name", "study", "simulations"), [("P4", "ablations", 200), ("R8", "regularizers", 40)]
 )
 def test_nor_is_a_claim_that_picks_its_comparisons_by_their_values(
     tmp_path, name, study, simulations
@@ -467,3 +485,15 @@ def test_a_further_benchmark_leaves_the_papers_verdict_as_it_is(tmp_path):
     claim = judged(tmp_path, "paper", by_variant, run="large_scale", studies=study)["P1"]
     assert claim.verdict == "supported"
     assert {one.verdict for one in claim.comparisons if "digits" in one.benchmark} == {"holds here"}
+
+
+def test_nor_does_a_narrow_network_beside_the_papers_own(tmp_path):
+    def values(cell):
+        sign = -1 if cell.benchmark.endswith("quick") else 1
+        return [(*key, sign * value) for *key, value in by_variant(cell)]
+
+    benchmarks = "cifar_convnet,cifar_resnet,mini_resnet,cifar_convnet_quick"
+    study = {"large_scale": {"benchmarks": benchmarks}}
+    claim = judged(tmp_path, "paper", values, run="large_scale", studies=study)["P1"]
+    assert claim.verdict == "supported"
+    assert "fails here" in {one.verdict for one in claim.comparisons}

@@ -41,15 +41,19 @@ class Expectation:
         outside = mean + margin < self.low or self.high < mean - margin
         return CONTRADICTED if outside else INCONCLUSIVE
 
-    def p_against(self, differences: Sequence[float]) -> float:
-        """The two-sided p-value of Student's t, if the mean lies beyond a bound; otherwise 1."""
+    def p_against(self, differences: Sequence[float], step: float = 0) -> float:
+        """The two-sided p-value of Student's t, if the mean lies beyond a bound; otherwise 1.
+
+        A metric that moves in steps, as accuracy does, can tie across seeds by chance. Its
+        standard deviation is therefore taken as at least half a `step`.
+        """
         if len(differences) < 2:
             return 1
         mean = statistics.fmean(differences)
         beyond = max(self.low - mean, mean - self.high)
         if beyond <= 0:
             return 1
-        error = statistics.stdev(differences) / sqrt(len(differences))
+        error = max(statistics.stdev(differences), step / 2) / sqrt(len(differences))
         return float(2 * stdtr(len(differences) - 1, -beyond / error)) if error else 0
 
     def seeds_to_decide(self, differences: Sequence[float]) -> int | None:

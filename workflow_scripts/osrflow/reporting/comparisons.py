@@ -2,13 +2,14 @@
 
 import statistics
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from osrflow.metrics import verdicts
 from osrflow.metrics.intervals import seed_margin
 from osrflow.metrics.verdicts import Expectation
 from osrflow.reporting import wording
 from osrflow.reporting.exhibit import Entry, Table, by_seed
-from osrflow.reporting.results import Measure, Result, Results
+from osrflow.reporting.results import Measure, Result, Results, finished
 
 HIGHER, LOWER = Expectation("higher", low=0), Expectation("lower", high=0)
 ALIKE = Expectation("within ±1 point", -1, 1)
@@ -22,6 +23,14 @@ def paired(
     return [first[seed] - second[seed] for seed in first if seed in second]
 
 
+def smallest_step(cells: list[Result], measure: Measure) -> float:
+    """What one test image adds to the accuracy. The other metrics' steps are negligible."""
+    if measure.metric != "accuracy":
+        return 0
+    counts = [cell.summary.get("images", {}).get("known") for cell in finished(cells)]
+    return max((measure.factor / count for count in counts if count), default=0)
+
+
 def excuse(results: Results, cells: list[Result]) -> str:
     """Why a comparison of these cells counts in no claim. Empty if it counts."""
     if any(map(results.is_a_substitute, cells)):
@@ -30,6 +39,8 @@ def excuse(results: Results, cells: list[Result]) -> str:
         return "it follows the authors' code, not their text"
     if results.reproduces and not all(results.published_row(cell.benchmark) for cell in cells):
         return "the paper has no such benchmark"
+    if any(map(results.is_a_variation, cells)):
+        return "another benchmark here has the paper's data and settings for it"
     return ""
 
 
@@ -63,9 +74,10 @@ class Comparison:
     excused: str = ""  # why it is shown but not counted, beside a published table against it
     unfinished: int = 0  # seeds that are planned, and lack one side
     worst_of: int = 1  # so many differences, if their own values picked this one
+    step: float = 0  # the least by which the metric can change
     by_chance: bool = False  # it contradicts, but not after its claim's correction
 
-    @property
+    @cached_property
     def outcome(self) -> str:
         return self.expected.verdict(self.differences)
 
@@ -75,7 +87,7 @@ class Comparison:
 
     @property
     def p_against(self) -> float:
-        return self.worst_of * self.expected.p_against(self.differences)
+        return self.worst_of * self.expected.p_against(self.differences, self.step)
 
     @property
     def contradicts(self) -> bool:

@@ -6,7 +6,15 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from osrflow.reporting.claims import Claim
-from osrflow.reporting.comparisons import ALIKE, HIGHER, LOWER, Comparison, excuse, paired
+from osrflow.reporting.comparisons import (
+    ALIKE,
+    HIGHER,
+    LOWER,
+    Comparison,
+    excuse,
+    paired,
+    smallest_step,
+)
 from osrflow.reporting.discovery_table import AVERAGE, by_category, threshold_notes
 from osrflow.reporting.exhibit import by_seed
 from osrflow.reporting.peeler_tables import auroc_by, printed_value
@@ -111,6 +119,7 @@ class _Claims:
             float(first) - float(second) if first and second else None,
             excuse(self.results, ours + theirs) or _large_scale_distance(ours[0], mine),
             unfinished=unfinished_seeds(ours + theirs),
+            step=smallest_step(ours, measure),
         )
         return one.under_another_score() if measure.score else one
 

@@ -15,6 +15,7 @@ from osrflow.reporting.comparisons import (
     Comparison,
     excuse,
     paired,
+    smallest_step,
 )
 from osrflow.reporting.published import Published
 from osrflow.reporting.regularization_tables import ONE_MEASURE, PUBLISHED_SERIES
@@ -82,6 +83,7 @@ class _Claims:
                     float(first) - float(second) if first and second else None,
                     excuse(self.results, cells),
                     unfinished=unfinished_seeds(ours + theirs),
+                    step=smallest_step(ours, measure),
                 )
                 yield one if measure.score in ("", AUROC.score) else one.under_another_score()
 

@@ -221,9 +221,24 @@ class Results:
         return tuple(row for row in rows if row not in present)
 
     @cached_property
+    def _reproduced(self) -> set[tuple[str, str]]:
+        """The studies and benchmarks of the finished runs with a paper's data and settings."""
+        return {(cell.study, cell.benchmark) for cell in finished(self.all) if not depart([cell])}
+
+    @property
     def reproduces(self) -> bool:
-        """Whether any finished run has a paper's data and settings, under whichever preset."""
-        return any(not depart([cell]) for cell in finished(self.all))
+        """Under whichever preset."""
+        return bool(self._reproduced)
+
+    def is_a_variation(self, cell: Result) -> bool:
+        """Whether its study reproduces the same row of the paper, but with another benchmark."""
+        row = self.published_row(cell.benchmark)
+        faithful = {
+            benchmark
+            for study, benchmark in self._reproduced
+            if study == cell.study and self.published_row(benchmark) == row
+        }
+        return bool(faithful) and cell.benchmark not in faithful
 
     @property
     def at_paper_scale(self) -> bool:

@@ -93,6 +93,11 @@ def test_one_shape_in_other_colours_and_blank_frames_are_no_copies(tmp_path):
         assert read_own(tmp_path / str(count), members).notes["copies"] == 0
 
 
+def test_a_name_that_is_not_utf_8_can_be_written_in_the_report(tmp_path):
+    dataset = read_own(tmp_path / "p", TRAIN | {"test/a/\udce9.png": COPIES["resized"]})
+    assert dataset.notes["left_out"][0][0] == "test/a/\\udce9.png"
+
+
 def test_a_group_stays_in_the_first_of_the_users_splits(tmp_path):
     members = class_folders({"a": 4})
     rows = ["a/0.png,a,val,p", "a/1.png,a,test,p", "a/2.png,a,train,q", "a/3.png,a,test,r"]

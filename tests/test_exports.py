@@ -88,6 +88,10 @@ EXPORTS = {
         ),
         [3, 3, 0],
     ),
+    "one-hot with a note": (
+        FLAT | {"l.csv": table(f"{ONE_HOT}, note", "{id}.jpg, {one_hot}, checked")},
+        [3, 0, 0],
+    ),
     "fastai": (
         FLAT | {"labels.csv": table("name,label,is_valid", "{id}.jpg,{animal},{first}")},
         [2, 1, 0],
@@ -229,6 +233,7 @@ def test_exclude_takes_a_class_or_a_path_however_written(tmp_path, monkeypatch, 
     [
         ({"exclude": ["dog", "dgo"]}, "exclude: nothing matches 'dgo'"),
         ({"exclude": ["*.gif"]}, "exclude: nothing matches"),
+        ({"columns": {"label": "kind"}}, "columns: .* has no manifest"),
     ],
 )
 def test_a_setting_that_changes_nothing_is_refused(tmp_path, settings, message):

@@ -156,6 +156,8 @@ def test_a_manifest_as_a_spreadsheet_saves_it_is_the_folder(
         ("path,label\na.png,cat\nc.png,cat\n", "c.png: No such file"),
         ("path,label\nc.png,cat\n", "none of the images in list.csv is found"),
         ("path,label\na.png,1\nb.png,1.0\n", "'1' and '1.0' are one number"),
+        ("path,label\na.png,cat\nb.png,cat\u200b\n", "look the same, but are 'cat' and"),
+        ("path,blurry,dark,kind\na.png,0,0,cat\n", "no column for the label"),
         ("file,image,label\na.png,b.png,cat\n", "two columns for the path: file and image"),
         ("path,label,is_valid\na.png,cat,maybe\n", "line 2: the is_valid must be true or false"),
         ("name,labels\na.png,cat\nb.png,cat cat\n", "line 3: an image needs one class"),

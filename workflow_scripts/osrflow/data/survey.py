@@ -82,6 +82,13 @@ def is_named_by_its_archive(source: Path, settings: Settings) -> bool:
     return settings["reader"] in ("cifar", "tiny_imagenet", "aircraft") and source.is_file()
 
 
+def _naming(source: Path, message: str) -> str:
+    """A manifest's messages start with its name, and others may lack it."""
+    if source.is_file() and message.startswith(source.name):
+        return f"{source}{message.removeprefix(source.name)}"
+    return message if str(source) in message else f"{source}: {message}"
+
+
 @contextmanager
 def surveyed(
     source: Path, settings: Settings, hasher: Hasher = hash_member
@@ -92,9 +99,7 @@ def surveyed(
         try:
             listing = parts.load("layout", settings["reader"]).find(tree, source, settings)
         except (UserError, OSError, ValueError) as error:
-            raise UserError(
-                str(error) if str(source) in str(error) else f"{source}: {error}"
-            ) from None
+            raise UserError(_naming(source, str(error))) from None
         if is_named_by_its_archive(source, settings):
             yield tree, listing, checksum(source)
         else:

@@ -13,12 +13,13 @@ _SHARE_TO_CHOOSE_WITH = 0.2
 
 def _require_enough_images(cell: Cell, data: Format) -> None:
     subject = f"{cell.origins['dataset']}: "
+    remarks = "".join(f"\n  {remark}" for remark in data.remarks)
     if data.classes < 2:
         found = some(name for name, *_ in data.counts[: data.classes]) or "none"
         raise UserError(
             f"{subject}at least 2 classes are needed to train on, each in its own folder. "
             f"Found: {found}. A CSV with the columns path and label can also give the classes."
-            + "".join(f"\n  {remark}" for remark in data.remarks)
+            + remarks
         )
     small = [
         f"{name} ({train})"
@@ -28,7 +29,7 @@ def _require_enough_images(cell: Cell, data: Format) -> None:
     if small:
         raise UserError(
             f"{subject}these classes are too small to split into training, validation and test "
-            f"images: {some(small)}. Add images, or leave them out with exclude."
+            f"images: {some(small)}. Add images, or leave them out with exclude.{remarks}"
         )
 
 

@@ -1,5 +1,6 @@
 """Read a data set from --source into arrays that later jobs memory-map."""
 
+import sys
 from collections import Counter
 
 import numpy as np
@@ -59,7 +60,7 @@ def main(stage: Stage) -> None:
             scratch.unlink(missing_ok=True)
     print(f"{len(dataset.labels):,} images of {dataset.side} px in {len(dataset.classes)} classes")
     for line in _findings(dataset.notes):
-        print(line)
+        print(line, file=sys.stderr)  # which escapes what the locale cannot write
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import unicodedata
 
 from osrflow.data.layouts.listing import UNKNOWN, Listing
 from osrflow.data.tree import composed
@@ -22,6 +23,19 @@ def _without_decimals(label: str) -> str:
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", label)
 
 
+def _as_seen(label: str) -> str:
+    """Without what a reader cannot tell apart: kinds of space, widths and unprintable marks."""
+    words = unicodedata.normalize("NFKC", label).split()
+    return "".join(filter(str.isprintable, " ".join(words)))
+
+
+def _difference(label: str, other: str) -> str:
+    if _as_seen(label) == _as_seen(other):
+        return f"look the same, but are {label!a} and {other!a}"
+    same_letters = _as_seen(label).casefold() == _as_seen(other).casefold()
+    return "differ only in case" if same_letters else "are one number"
+
+
 def _refuse_doubtful(labels: list[str]) -> None:
     spellings: dict[str, str] = {}
     for label in labels:
@@ -30,13 +44,10 @@ def _refuse_doubtful(labels: list[str]) -> None:
                 f"'{label}' holds images without a label, and is no class. Leave them out with "
                 f"exclude={label}, or rename it to unknown if they are of no known class."
             )
-        other = spellings.setdefault(_without_decimals(label).casefold(), label)
+        other = spellings.setdefault(_without_decimals(_as_seen(label)).casefold(), label)
         if other != label:
-            how = (
-                "differ only in case" if other.casefold() == label.casefold() else "are one number"
-            )
             raise UserError(
-                f"the classes '{other}' and '{label}' {how}. "
+                f"the classes '{other}' and '{label}' {_difference(other, label)}. "
                 "Give one class one spelling, and two classes two names."
             )
 

@@ -2,7 +2,7 @@
 
 from osrflow.data.layouts.class_names import class_name
 from osrflow.data.layouts.exclusions import Exclusions
-from osrflow.data.layouts.listing import Entry, Listing, Part
+from osrflow.data.layouts.listing import Entry, Listing, Part, some
 from osrflow.data.layouts.manifest_columns import Columns, Named, NoManifest
 from osrflow.data.layouts.manifest_paths import Locator
 from osrflow.data.layouts.split_names import plain_part
@@ -50,12 +50,15 @@ def listing(
                 )
         except UserError as error:
             raise UserError(f"{columns.table.where(row)}: {error}") from None
-    if found and not any(map(tree.is_file, found)):
+    missing = [name for name in found if not tree.is_file(name)]
+    if found and len(missing) == len(found):
         raise NoManifest(
             f"none of the images in {manifest} is found, such as '{paths[0]}'. Put it in the "
             "folder that holds them, or name the column of paths with 'columns={path: NAME}'."
         )
     entries, remarks = list(found.values()), [columns.remark()]
+    if missing:
+        remarks.append(f"Listed in {manifest}, but not found: {some(missing)}.")
     if not given and "split" not in named and (placed := _parts_by_folder(entries)):
         entries = placed
         remarks.append(

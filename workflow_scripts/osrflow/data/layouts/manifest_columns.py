@@ -160,20 +160,22 @@ class Columns:
 
     def _one_hot_labels(self) -> list[str]:
         """A column of 0 and 1 for each class, as Roboflow writes."""
-        places = self._free()
-        answers = {cell.lower() for place in places for cell in self.table.cells(place)}
-        if len(places) < 2 or not answers <= _ANSWERS.keys():
+        free = self._free()
+        places = [
+            place for place in free if {*map(str.lower, self.table.cells(place))} <= _ANSWERS.keys()
+        ]
+        marked = [
+            [self.table.header[place] for place in places if _ANSWERS[cells[place].lower()]]
+            for cells in self.table.rows
+        ]
+        # Beside other columns, which may hold the label, these must leave no doubt.
+        if len(places) < 2 or (places != free and set(map(len, marked)) != {1}):
             raise self._lacking("label")
         self._used |= dict.fromkeys(places, "label")
-        labels = []
-        for row, cells in enumerate(self.table.rows):
-            marked = [
-                self.table.header[place] for place in places if _ANSWERS[cells[place].lower()]
-            ]
-            if len(marked) > 1:
-                raise self._several_classes(row, " and ".join(marked))
-            labels.append(marked[0] if marked else UNLABELLED)
-        return labels
+        for row, classes in enumerate(marked):
+            if len(classes) > 1:
+                raise self._several_classes(row, " and ".join(classes))
+        return [classes[0] if classes else UNLABELLED for classes in marked]
 
     def _several_classes(self, row: int, classes: str) -> UserError:
         return UserError(

@@ -4,7 +4,7 @@ import numpy as np
 
 from osrflow.data.copies import Fingerprints, group_copies
 from osrflow.data.dataset import Dataset, Part
-from osrflow.data.layouts.listing import UNKNOWN, Entry
+from osrflow.data.layouts.listing import UNKNOWN
 from osrflow.data.leaks import copies_of_known, earlier_in_group, keep_rows, leaked_rows
 from osrflow.data.source import Source
 from osrflow.files import Settings
@@ -13,9 +13,9 @@ _EXAMPLES = 20
 _SIDES = {Part.VAL: "validation", Part.TEST: "test"}
 
 
-def _across_classes(copies: np.ndarray, labels: np.ndarray, entries: list[Entry]) -> Settings:
+def _across_classes(copies: np.ndarray, labels: np.ndarray, names: list[str]) -> Settings:
     found = earlier_in_group(copies, labels)
-    pairs = sorted([entries[first].name, entries[row].name] for row, first in found.items())
+    pairs = sorted([names[first], names[row]] for row, first in found.items())
     return {"count": len(set(found.values())), "examples": pairs[:_EXAMPLES]}
 
 
@@ -26,6 +26,8 @@ def read(source: Source, settings: Settings) -> Dataset:
     with source.open(settings) as (tree, listing):
         dataset = source.decode(tree, listing, settings, settings["side"], **options)
     entries, prints = listing.entries, Fingerprints.of(dataset.images)
+    # A file's name need not be UTF-8, but the report must be.
+    names = [entry.name.encode(errors="backslashreplace").decode() for entry in entries]
     groups = group_copies(prints, similar)
     groups.join_equal([entry.original for entry in entries])
     copies = groups.labels()
@@ -38,14 +40,14 @@ def read(source: Source, settings: Settings) -> Dataset:
     else:
         trained = np.isin(dataset.labels, dataset.labels[[entry.trains for entry in entries]])
         leaked = leaked_rows(dataset.parts, trained, copies, together)
-        repeats = {row: entries[first].name for row, first in leaked.items()}
+        repeats = {row: names[first] for row, first in leaked.items()}
     kept = ~np.isin(np.arange(len(entries)), list(repeats))
 
     notes = {
         "copies": int(kept.sum()) - len(np.unique(copies[kept])),
-        "across_classes": _across_classes(copies, dataset.labels, entries),
+        "across_classes": _across_classes(copies, dataset.labels, names),
         "left_out": sorted(
-            [entries[row].name, _SIDES[entries[row].part] if trained[row] else UNKNOWN, repeated]
+            [names[row], _SIDES[entries[row].part] if trained[row] else UNKNOWN, repeated]
             for row, repeated in repeats.items()
         ),
     }

@@ -36,6 +36,10 @@ onsuccess:
     plan.finish()
 
 
+onerror:
+    startup.fail(plan, workflow)
+
+
 include: root / "rules/data.smk"
 include: root / "rules/split.smk"
 include: root / "rules/train.smk"

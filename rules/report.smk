@@ -37,14 +37,10 @@ rule fooled:
 
 
 rule report:
-    """Write the page, its tables and figures, and metrics.csv."""
+    """Write the page, its tables and figures, and metrics.csv. Only a marker is declared, so a failure deletes none."""
     input:
         plan.inputs("report"),
     output:
-        plan.report_folder / "report.html",
-        plan.report_folder / "metrics.csv",
-        directory(plan.report_folder / "tables"),
-        directory(plan.report_folder / "figures"),
         touch(plan.stamp),
     log:
         plan.results / "logs/report" / f"{plan.report_folder.name}.log",

@@ -9,10 +9,8 @@ import subprocess
 import sys
 
 import pytest
-from filelock import FileLock
 
 from osrflow import __version__
-from osrflow.plan import claims
 from project import PACKAGE, ROOT, Project, call, jobs_in, trained_in, wait_for
 
 TWO_RUNS = """\
@@ -118,11 +116,11 @@ def test_one_command_really_retrains_a_run(project):
     retrain = ("--config", f"retrain=results/runs/{run.name}/")
     chain = {"train": 1, "features": 1, "metrics": 1, "fooled": 1, "report": 1}
     assert project.would_run(*retrain) == chain and project.models() == before
-    assert "epoch 5/5" in project.snakemake("--until", "train", *retrain)
-    assert jobs_in(project.snakemake(*retrain)).keys() == chain.keys() - {"train"}
+    assert jobs_in(project.snakemake(*retrain)) == chain
     assert [name for name, model in project.models().items() if model != before[name]] == [run.name]
     assert (run / "replaced-model.safetensors").read_bytes() == before[run.name][1]
     assert project.would_run() == {}
+    assert project.would_run(*retrain) == chain
 
 
 def test_retrain_refuses_an_unknown_run_and_a_place_in_a_file(project):
@@ -145,24 +143,6 @@ def test_gc_lists_what_no_studys_latest_plan_needs_and_deletes_only_when_told(pr
     project.osrflow("gc", "--delete")
     assert not old.exists() and base.exists()
     assert project.would_run().keys() == {"fooled", "report"}
-
-
-def test_gc_spares_parents_live_runs_and_the_queue_of_a_running_workflow(tmp_path):
-    def store(name, *parents):
-        (run := tmp_path / "runs" / name).mkdir(parents=True)
-        inputs = {parent: {"folder": f"runs/{parent}"} for parent in parents}
-        (run / "spec.json").write_text(json.dumps({"inputs": inputs}))
-        (run / "model.safetensors").touch()
-        return run
-
-    store("child-1-a", "parent-2-a"), store("parent-2-a"), store("earlier-6-a")
-    live, queued, orphan = store("live-3-a"), store("queued-4-a"), store("orphan-5-a")
-    claims.claim_for_studies(tmp_path / "demo", {"study": ["runs/child-1-a", "runs/earlier-6-b"]})
-    workflow = claims.claim_while_running(tmp_path, ["runs/queued-4-a"])
-    with FileLock(live / ".lock"):
-        assert claims.unneeded_runs(tmp_path) == [orphan]
-    workflow.release()
-    assert claims.unneeded_runs(tmp_path) == [live, orphan, queued]
 
 
 def test_plan_counts_each_studys_runs_and_trains_none(project):

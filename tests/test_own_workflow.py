@@ -18,7 +18,6 @@ from osrflow.errors import UserError
 from osrflow.metrics.thresholds import conformal_threshold
 from osrflow.models.encoder import Encoder, Inputs
 from osrflow.models.pretrained import load_pretrained
-from osrflow.plan import own_images
 from pictures import encoded, picture, write_files
 from project import Project, jobs_in
 
@@ -218,16 +217,6 @@ def test_other_images_of_the_same_name_do_not_replace_the_model(built, tmp_path)
     refusal = built.snakemake(*config, succeeds=False)
     assert f"holds the results of {built.folder / NAME}" in refusal
     assert "train" in built.would_run(*config, f"name={NAME}")
-
-
-def test_a_name_taken_from_images_spares_another_studys_report(tmp_path):
-    source = own_images.describe_source(tmp_path, "paper", "0")
-    own_images.refuse_other_source(tmp_path, source)
-    (tmp_path / "report.html").touch()
-    with pytest.raises(UserError, match="another study"):
-        own_images.refuse_other_source(tmp_path, source)
-    own_images.record_source(tmp_path, source)
-    own_images.refuse_other_source(tmp_path, source | {"sha256": "of edited images"})
 
 
 @pytest.mark.parametrize(("count", "keep"), [(19, 0.95), (50, 0.9), (99, 0.07)])

@@ -26,6 +26,8 @@ MEASURED = "measured.json"
 CHECKPOINTS = ("checkpoint.pt", "checkpoint-older.pt")
 FAILURE = "diverged.txt"
 TRAINING_RECORD = "training.json"
+RECORD_COPY = ".training.json"
+MODELS_BEHIND = ".models.json"
 SAMPLES = "samples.npy"
 FEATURES = "features.npz"
 EPISODES = "episodes.npz"
@@ -36,7 +38,13 @@ DATA_NOTES = "data.json"
 DECISION = "decision.json"
 DELIVERED = "model"
 ILLUSTRATIONS = "illustrations.npz"
-EVALUATION_FILES = (FEATURES, EPISODES, CALIBRATION, METRICS, SCORES, ILLUSTRATIONS)
+EVALUATION_FILES = (
+    *(FEATURES, EPISODES, CALIBRATION, DATA_NOTES),
+    *(METRICS, SCORES, ILLUSTRATIONS, MODELS_BEHIND),
+)
+PAGE = "report.html"
+METRICS_TABLE = "metrics.csv"
+REPORT_RECORD = ".written.json"
 
 Settings = dict[str, Any]
 
@@ -72,11 +80,12 @@ def read_json(path: Path) -> Any:
 
 
 def read_json_or(path: Path, default: Any) -> Any:
-    """For a file that may be missing or damaged."""
+    """For a file that may be missing or damaged, or be someone else's of the same name."""
     try:
-        return read_json(path)
-    except (FileNotFoundError, UserError):
+        content = read_json(path)
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, UserError):
         return default
+    return content if default is None or isinstance(content, type(default)) else default
 
 
 def read_progress(run: Path) -> Settings:

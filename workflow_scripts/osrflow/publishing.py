@@ -1,30 +1,127 @@
-"""Copies a chosen model into a folder that holds all that is needed to use it."""
+"""Puts a checked report and its model in place of the last ones, all at once or not at all."""
 
 import shlex
 import shutil
 import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from osrflow import files
+from osrflow.errors import UserError
+from osrflow.integrity import is_whole
+from osrflow.locks import file_lock
+from osrflow.report_record import MODEL_FILES, ReportRecord, delivered_run, sha256
+
+# These leave first and arrive last, so that a kill never leaves them with another's files.
+_LEADING = (files.PAGE, f"{files.DELIVERED}/{files.DECISION}")
 
 
 def usage(model: Path) -> str:
     return f"osrflow predict {shlex.quote(str(model))} IMAGES..."
 
 
+def stage_model(decision: files.Settings, results: Path, staged: Path) -> None:
+    """Gather all that is needed to use the chosen model."""
+    evaluation, model = results / decision["evaluation"], staged / files.DELIVERED
+    files.write_json(model / files.DECISION, decision)
+    run = evaluation.parent
+    for source in (run / files.MODEL, run / files.TRAINING_RECORD, evaluation / files.FEATURES):
+        if not is_whole(shutil.copyfile(source, model / source.name)):
+            raise UserError(f"{source} is damaged, and was not published. Run the workflow again.")
+
+
 def publish(decision: files.Settings, results: Path, model: Path) -> None:
-    """The folder changes as a whole, so that no model ever has another's threshold."""
-    evaluation = results / decision["evaluation"]
-    model.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=files.PARTIAL_PREFIX, dir=model.parent) as scratch:
-        (new := Path(scratch) / "new").mkdir()
-        for name in (files.MODEL, files.TRAINING_RECORD):
-            shutil.copyfile(evaluation.parent / name, new / name)
-        shutil.copyfile(evaluation / files.FEATURES, new / files.FEATURES)
-        files.write_json(new / files.DECISION, decision)
-        if model.exists():
-            for path in model.iterdir():
-                if not (new / path.name).exists():  # the user's own
-                    (shutil.copytree if path.is_dir() else shutil.copy2)(path, new / path.name)
-            model.rename(Path(scratch) / "old")
-        new.rename(model)
+    """A first model, for a report that has none yet."""
+    report = model.parent
+    with tempfile.TemporaryDirectory() as staged, file_lock(report / files.LOCK):
+        if not (model / files.MODEL).exists():
+            stage_model(decision, results, Path(staged))
+            earlier = ReportRecord.read(report)
+            _replace_files(Path(staged), report, earlier, replace(earlier, built=None))
+
+
+def publish_report(staged: Path, report: Path, record: ReportRecord) -> None:
+    """`staged` holds the new files. A report that delivers no model leaves the last one."""
+    with file_lock(report / files.LOCK):
+        _replace_files(staged, report, ReportRecord.read(report), record)
+
+
+def _replace_files(staged: Path, report: Path, earlier: ReportRecord, record: ReportRecord) -> None:
+    new = {
+        path.relative_to(staged).as_posix(): checksum
+        for path in staged.rglob("*")
+        if (checksum := sha256(path))
+    }
+    if empty := [name for name in new if not (staged / name).stat().st_size]:
+        raise UserError(f"{report / empty[0]} came out empty, and the report was not published.")
+    earlier.refuse_to_replace_others(report, new)
+    dropped = [
+        name
+        for name in earlier.checksums
+        if files.PAGE in new and name not in new and name not in MODEL_FILES
+    ]
+    _keep_what_would_be_lost(report, earlier, new, dropped)
+
+    both = {name: [*earlier.checksums.get(name, []), new[name]] for name in new}
+    replace(earlier, checksums=earlier.checksums | both, built=None).write(report)
+    _switch(staged, report, new, dropped)
+    staying = {name: found for name, found in earlier.checksums.items() if name not in dropped}
+    replace(record, checksums=staying | {name: [new[name]] for name in new}).write(report)
+
+
+def _keep_what_would_be_lost(
+    report: Path, earlier: ReportRecord, new: dict[str, str], dropped: list[str]
+) -> None:
+    """Files that have changed since osrflow wrote them, and a model whose run no longer has it."""
+    leaving = [
+        name
+        for name in (*new, *dropped)
+        if sha256(report / name) not in (None, new.get(name)) and (report / name).stat().st_size
+    ]
+    kept = {name for name in leaving if not earlier.is_as_written(report, name)}
+    if MODEL_FILES[0] in leaving and _is_the_only_copy(report):
+        kept |= {name for name in MODEL_FILES if (report / name).is_file()}
+    if not (kept := kept - {files.REPORT_SPEC}):
+        return
+    folders = (report / f"replaced-{number}" for number in count(1))
+    folder = next(free for free in folders if not free.exists())
+    for name in kept:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(report / name, folder / name)
+    print(f"Files that could not be made again were not overwritten, but moved to {folder}.")
+
+
+def _is_the_only_copy(report: Path) -> bool:
+    run = delivered_run(report)
+    stored = (report.parent / run).glob(f"*{files.MODEL}") if run else []
+    return sha256(report / files.DELIVERED / files.MODEL) not in map(sha256, stored)
+
+
+def _switch(staged: Path, report: Path, new: Iterable[str], dropped: list[str]) -> None:
+    """File by file, so that links and the user's own files stay where they are.
+
+    All is first copied beside its place. Then the old files leave and the new ones arrive, by
+    renames that are undone if one fails.
+    """
+
+    def beside(name: str, age: str) -> Path:
+        return places[name].with_name(f"{files.PARTIAL_PREFIX}{age}-{places[name].name}")
+
+    order = sorted([*new, *dropped], key=lambda name: name not in _LEADING)
+    places = {name: (report / name).resolve() for name in order}
+    leaving = [(places[name], beside(name, "old")) for name in order if places[name].is_file()]
+    arriving = [(beside(name, "new"), places[name]) for name in reversed(order) if name in new]
+    with ExitStack() as undo:
+        for name in new:
+            places[name].parent.mkdir(parents=True, exist_ok=True)
+            undo.callback(beside(name, "new").unlink, missing_ok=True)
+            shutil.copyfile(staged / name, beside(name, "new"))
+        for source, target in (*leaving, *arriving):
+            source.replace(target)
+            undo.callback(target.replace, source)
+        undo.pop_all()
+    for name in order:
+        beside(name, "old").unlink(missing_ok=True)

@@ -1,17 +1,16 @@
 """List the runs that no study's latest plan needs. Parents and live runs are spared."""
 
-import shutil
-import uuid
 from argparse import ArgumentParser
 from pathlib import Path
 
 import yaml
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
-from osrflow import files
+from osrflow import files, run_folder
 from osrflow.errors import UserError
-from osrflow.plan.claims import unneeded_runs
+from osrflow.locks import file_lock
 from osrflow.plan.config import check_files
+from osrflow.plan.garbage import own_files, unneeded_runs
 from osrflow.plan.overview import size_in_words
 
 
@@ -24,13 +23,19 @@ def _configured_results() -> Path:
 
 
 def _delete(run: Path) -> None:
-    """Renamed first: no half-deleted run may seem finished, and NFS keeps an open lock file."""
+    """A folder stays if the user has put files of their own into it."""
     try:
-        with FileLock(run / files.LOCK, blocking=False):
-            doomed = run.rename(run.with_name(f"{files.PARTIAL_PREFIX}{uuid.uuid4().hex}"))
+        with file_lock(run / files.LOCK, blocking=False):
+            for path in list(own_files(run)):
+                path.unlink()
     except Timeout:
         raise UserError(f"{run} has just begun to train, and is left. Run gc again.") from None
-    shutil.rmtree(doomed)
+    (run / files.LOCK).unlink(missing_ok=True)
+    for folder in (*run_folder.evaluation_folders(run), run):
+        if not any(folder.iterdir()):
+            folder.rmdir()
+    if run.exists():
+        print(f"The files in {run} that osrflow did not write are left.")
 
 
 def main(parser: ArgumentParser, arguments: list[str]) -> None:
@@ -42,8 +47,8 @@ def main(parser: ArgumentParser, arguments: list[str]) -> None:
         raise UserError(f"{results} holds no runs. Name the results folder with --results.")
     runs, total = unneeded_runs(results), 0
     for run in runs:
-        total += (size := sum(path.stat().st_size for path in run.rglob("*") if path.is_file()))
-        state = "trained" if (run / files.MODEL).exists() else "unfinished"
+        total += (size := sum(path.stat().st_size for path in own_files(run)))
+        state = "trained" if any(run.glob(f"*{files.MODEL}")) else "unfinished"
         print(f"{size_in_words(size):>10}  {state:10}  {run}")
         if options.delete:
             _delete(run)

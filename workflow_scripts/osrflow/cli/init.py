@@ -1,5 +1,6 @@
 """Write an editable config.yaml into this folder, which `osrflow run` then reads."""
 
+import os
 from argparse import ArgumentParser
 from pathlib import Path
 
@@ -16,7 +17,7 @@ _HEADER = """\
 
 def main(parser: ArgumentParser, arguments: list[str]) -> None:
     parser.parse_args(arguments)
-    if (path := Path("config.yaml")).exists():
+    if os.path.lexists(path := Path("config.yaml")):
         raise UserError("config.yaml is already here, and is left as it is.")
     files.write_text(path, _HEADER + (WORKFLOW / "config.yaml").read_text(encoding="utf-8"))
     print("Wrote config.yaml. Edit it, and then: osrflow run")

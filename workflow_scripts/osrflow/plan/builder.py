@@ -9,6 +9,7 @@ from osrflow.plan.combinations import check_combination
 from osrflow.plan.datasets import Datasets
 from osrflow.plan.earlier_code import EarlierRuns, matches
 from osrflow.plan.job import Job, Jobs
+from osrflow.plan.overlap import refuse_overlap
 from osrflow.plan.own_splits import whole_split
 from osrflow.plan.splits import known_classes, split_settings
 from osrflow.plan.studies import Cell, expand
@@ -25,6 +26,15 @@ class Builder:
         self.kept: set[str] = set()
         self._weights: dict[str, pretrained.Weights] = {}
         self.cells = expand(config)
+        self._refuse_overlap()
+
+    def _refuse_overlap(self) -> None:
+        """Before any input is read, since osrflow's own files would be taken for a part of it."""
+        used = (cell.settings[key] for cell in self.cells for key in ("dataset", "unknown_dataset"))
+        for name in dict.fromkeys(used):
+            if path := (entry := self.config["datasets"].get(name, {})).get("path"):
+                key = entry.get("path_key", f"datasets.{name}.path")
+                refuse_overlap(self.storage, key, Path(path).expanduser())
 
     def _data_name(self, cell: Cell) -> str:
         return self.config["datasets"][cell.settings["dataset"]]["format"]
@@ -51,6 +61,8 @@ class Builder:
             name = settings["pretrained"]
             if name not in self._weights:
                 self._weights[name] = pretrained.locate(cell, self.jobs, self.storage)
+                if not self._weights[name].download:
+                    refuse_overlap(self.storage, "pretrained", self._weights[name].path)
             weights = self._weights[name]
             settings = settings | {"pretrained": weights.identity}
         parts = [
@@ -63,7 +75,7 @@ class Builder:
             role: self._train(cell, parent, split) for role, parent in recipe.parents.items()
         }
         inputs = split.inputs | {"split": split} | parents
-        name = f"runs/{self._data_name(cell)}-{_describe(settings)}"
+        name = f"runs/{self._data_name(cell)}-{describe_run(settings)}"
         run = self.jobs.add(
             "train", name, settings, inputs, parts, weights.path if weights else None
         )
@@ -145,7 +157,10 @@ class Builder:
                 {"metrics": folder, "dataset": unknown.folder} for folder in folders
             ]
         settings = {"series": [described[folders] for folders in sorted(described)]}
-        return self.jobs.add("fooled", "examples/fooled", settings, inputs)
+        fooled = self.jobs.add("fooled", "examples/fooled", settings, inputs)
+        for seeds in series:
+            fooled.wait_for(seeds[0].inputs["features"])  # it reads these too
+        return fooled
 
     def jobs_by_study(self) -> dict[str, list[Job]]:
         """Up to each cell's stored outputs, whether or not the report waits for them."""
@@ -169,7 +184,7 @@ def trained_runs(job: Job) -> dict[str, Job]:
     }
 
 
-def _describe(settings: Settings) -> str:
+def describe_run(settings: Settings) -> str:
     """The readable part of a run's name. It comes from settings, so renaming a variant keeps it."""
     network = f"w{settings.get('generator_width')}"
     if backbone := settings.get("backbone"):

@@ -24,6 +24,8 @@ NEUTRAL_MODULES = frozenset(
         "locks",
         "parts",
         "publishing",
+        "report_record",
+        "run_folder",
         "data.download",
         "stages.entry",
         "training.acceleration",
@@ -144,6 +146,8 @@ class Code:
 
     def write_snapshot(self, folder: Path) -> None:
         for name, content in self._files.items():
-            if not (folder / name).exists():
-                with files.atomic(folder / name) as partial:
+            if not ((path := folder / name).exists() and path.read_bytes() == content):
+                with files.atomic(path) as partial:
                     partial.write_bytes(content)
+        for compiled in folder.glob("**/__pycache__/*.pyc"):  # Python stops at one that is cut
+            compiled.unlink(missing_ok=True)

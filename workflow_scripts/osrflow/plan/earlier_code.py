@@ -1,10 +1,12 @@
 """Finds finished runs that differ from a planned one in their code alone."""
 
+import re
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
 
-from osrflow import files
+from osrflow import files, run_folder
+from osrflow.integrity import is_whole
 from osrflow.plan.job import Job
 
 GUARDED_SECONDS = 3600
@@ -29,37 +31,40 @@ class EarlierRuns:
             self._by_settings.setdefault(settings_of(folder), []).append(folder)
 
     def record(self, folder: str) -> files.Settings:
-        return files.read_json(self.results / folder / files.TRAINING_RECORD)
+        return run_folder.read_record(self.results / folder)
 
     def in_place_of(self, run: Job) -> Job | None:
         """The newest such run, unless `run` itself has finished."""
         folders = self._by_settings.get(run.settings_digest, [])
         if run.folder in folders:
             return None
-        whole = [job for folder in folders if (job := self._stored(run, folder))]
-        return max(
-            whole,
-            key=lambda job: (self.record(job.folder).get("finished", ""), job.folder),
+        # A user's copy of a run has another name.
+        name = re.escape(run.folder.removesuffix(run.code_digest)) + "[0-9a-f]{10}"
+        newest = max(
+            (folder for folder in folders if re.fullmatch(name, folder)),
+            key=lambda folder: (self.record(folder).get("finished", ""), folder),
             default=None,
         )
+        return self._stored(run, newest) if newest else None
 
-    def _stored(self, job: Job, folder: str) -> Job | None:
-        """It keeps its own split and parents, since today's code may draw another split."""
-        needed = [files.MODEL, files.TRAINING_RECORD] if job.stage == "train" else [files.SPLIT]
-        if not all((self.results / folder / name).exists() for name in (*needed, files.SPEC)):
-            return None
+    def _stored(self, job: Job, folder: str) -> Job:
+        """It keeps its own split and parents, since today's code may draw another split.
+
+        Where they are lost it takes today's, and is refused if they select other images.
+        """
         inputs = dict(job.inputs)
-        for role, stored in files.read_json(self.results / folder / files.SPEC)["inputs"].items():
+        spec = files.read_json_or(self.results / folder / files.SPEC, {"inputs": {}})
+        for role, stored in spec["inputs"].items():
             if stored["root"] == "results" and stored["folder"] != inputs[role].folder:
-                if not (found := self._stored(inputs[role], stored["folder"])):
-                    return None
-                inputs[role] = found
+                needed = files.MODEL if inputs[role].stage == "train" else files.SPLIT
+                if is_whole(self.results / stored["folder"] / needed):
+                    inputs[role] = self._stored(inputs[role], stored["folder"])
         code_digest = folder.rpartition("-")[2]
         return replace(job, folder=folder, inputs=inputs, code_digest=code_digest, after=[])
 
     def warning(self, runs: list[Job]) -> str | None:
         """`runs` are earlier ones whose successors are about to be trained."""
-        seconds = sum(self.record(run.folder)["seconds"] for run in runs)
+        seconds = sum(self.record(run.folder).get("seconds", 0) for run in runs)
         if seconds <= GUARDED_SECONDS:
             return None
         return (

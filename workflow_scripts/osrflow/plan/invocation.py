@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from osrflow.plan.visible_gpus import count_gpus
@@ -44,6 +45,10 @@ class Invocation:
 
     def runs_rule(self, name: str) -> bool:
         return any(job.rule.name == name for job in self.workflow.dag.jobs)
+
+    def force(self, output: Path) -> None:
+        """Have a file made again although it exists, as --forcerun would."""
+        self.workflow.dag.forcefiles.add(str(output))
 
     def outputs_to_build(self) -> set[str]:
         return {str(path) for job in self.workflow.dag.needrun_jobs() for path in job.output}

@@ -26,7 +26,7 @@ _PLACES = {
     "fooled": ("results", files.ILLUSTRATIONS),
     "deliver": ("results", files.DECISION),
     "measure": ("cache", files.MEASURED),
-    "report": ("results", "report.html"),
+    "report": ("results", files.PAGE),
 }
 
 
@@ -79,6 +79,10 @@ class Job:
         }
 
 
+def settings_digest(settings: files.Settings, of_inputs: dict[str, str]) -> str:
+    return digest([settings, of_inputs])
+
+
 class Jobs(dict[str, Job]):
     """All jobs by folder. Adding one twice gives the same job."""
 
@@ -96,8 +100,8 @@ class Jobs(dict[str, Job]):
         form: Format | None = None,
     ) -> Job:
         modules = [f"osrflow.stages.{stage}", *(module_name(*part) for part in parts)]
-        by_settings = digest(
-            [settings, {name: job.settings_digest for name, job in inputs.items()}]
+        by_settings = settings_digest(
+            settings, {name: job.settings_digest for name, job in inputs.items()}
         )
         by_code = digest(
             [self.code.digest_of(modules), {name: job.code_digest for name, job in inputs.items()}]

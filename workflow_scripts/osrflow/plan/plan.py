@@ -13,19 +13,25 @@ from typing import Any
 
 from osrflow import files
 from osrflow.errors import UserError
-from osrflow.plan import claims, overview, own_images
+from osrflow.integrity import is_whole
+from osrflow.locks import file_lock
+from osrflow.plan import claims, failure, overview, own_source, repairs
 from osrflow.plan.builder import Builder
 from osrflow.plan.code import Code, digest
 from osrflow.plan.config import validate
 from osrflow.plan.delivery import first_delivery
 from osrflow.plan.earlier_code import matches
+from osrflow.plan.gaps import Gaps, read_failures, write_failures
 from osrflow.plan.gpu_check import check_gpu
 from osrflow.plan.invocation import Invocation
 from osrflow.plan.job import Job
 from osrflow.plan.launcher import Launcher
 from osrflow.plan.report_spec import plan_report
+from osrflow.plan.retraining import Retraining
+from osrflow.plan.stored import Stored
 from osrflow.plan.tasks import Task, Tasks
 from osrflow.publishing import usage
+from osrflow.report_record import MODEL_FILES, PAGE_FILES, ReportRecord
 
 
 class Plan(Tasks):
@@ -35,61 +41,90 @@ class Plan(Tasks):
             key: Path(path).expanduser() for key, path in self.config["storage"].items()
         }
         self.results, self.cache = self.storage["results"], self.storage["cache"]
+        self.report_folder = self.results / self.config["name"]
         self.code = Code(self.config["plugins"])
         self.snapshot = self.cache / "code" / self.code.digest_of_files()
-        self.builder = Builder(self.config, self.code, self.storage)
-        settings, inputs = plan_report(self.builder)
-        self.studies = self.builder.jobs_by_study()
-        self.jobs = {job.folder: job for jobs in self.studies.values() for job in jobs}
-        self.jobs |= {job.folder: job for leaf in inputs.values() for job in leaf.lineage()}
-        self.delivery = self.jobs.get(settings["delivery"])
-        self.runs = [job for job in self.jobs.values() if job.stage == "train"]
-        self._candidates = [
-            job for job in (self.delivery.nested if self.delivery else ()) if job.stage == "train"
-        ]
-        self.report = Job("report", self.config["name"], settings, inputs)
-        report_code = [
-            self.code.digest_of(["osrflow.stages.report"]),
-            self.code.digest_of_files("report/"),
-        ]
-        built = digest([settings, report_code])
-        self.report_folder = self.folder(self.report)
-        self._source = self._own_source(named_by_images=raw_config["name"] == "auto")
-        self.stamp = self.report_folder / f".built-{built}"
         # Of this call alone: another may run meanwhile, or on other hardware.
         self._scratch = self.cache / "started" / uuid.uuid4().hex
-        self.measurement, self.report_spec = (
-            self._scratch / files.MEASURED,
-            self._scratch / "report.json",
+        self.measurement = self._scratch / files.MEASURED
+        self.report_spec = self._scratch / "report.json"
+        self.stamp = self._scratch / "published"
+
+        repairs.restore_runs(self.results, self.report_folder)
+        self.builder = Builder(self.config, self.code, self.storage)
+        self.stored = Stored(self.storage)
+        self._gaps = self._allowed_gaps()
+        self._plan_jobs()
+        self._named_by_images = raw_config["name"] == "auto"
+        self._source = self._own_source()
+        self._refuse_to_replace_others()
+        repairs.mend_side_files([*self.jobs.values(), *self._nested], self.stored)
+
+        self._retraining = Retraining(
+            self.config["retrain"], invocation.on_command_line("retrain"), self.report_folder
         )
-        self._retraining = self.report_folder / ".retraining.json"
-        self._forget_what_was_deleted()
-        self._retrained = self._runs_to_retrain()
-        self._to_do = [run for run in self.runs if not self._finished(run)]
+        self._retrained = self._retraining.choose(
+            [*self.runs, *self._candidates], self.builder.replaced.values()
+        )
+        self.stored.asked_again |= self._retrained
+        if self._retrained and self.delivery:
+            self.stored.asked_again.add(self.delivery)
+        self._to_do = [run for run in self.runs if not self.stored.finished(run)]
         self._launcher = Launcher(
             self.config, invocation, self.storage, self.snapshot, len(self._to_do)
         )
         self._first: Job | None = None
-        if self.delivery and self._to_do:
+        if self.delivery and self._to_do and not self._gaps:
             self._put_estimate_and_model_first()
 
-    def _own_source(self, named_by_images: bool) -> dict[str, str] | None:
-        """Results of other images keep their record until `finish` has replaced them."""
-        if not (data := self.config["images"] and self.report.settings["datasets"].get("own")):
+    def _allowed_gaps(self) -> Gaps | None:
+        if not (self.config["only_finished"] or failure.is_going_on()):
             return None
-        report = self.report_folder
-        source = own_images.describe_source(report, self.config["images"], data["sha256"])
-        if named_by_images:
-            own_images.refuse_other_source(report, source)
-        if self.invocation.executes and (named_by_images or not own_images.has_results(report)):
-            own_images.record_source(report, source)
-        return source
+        failures = read_failures(self.report_folder)
+        return Gaps(self.stored, failures, may_train=not self.config["only_finished"])
+
+    def _plan_jobs(self) -> None:
+        settings, inputs = plan_report(self.builder, self._gaps)
+        self.studies = self.builder.jobs_by_study()
+        self.jobs = {job.folder: job for jobs in self.studies.values() for job in jobs}
+        self.jobs |= {job.folder: job for leaf in inputs.values() for job in leaf.lineage()}
+        self.runs = [job for job in self.jobs.values() if job.stage == "train"]
+        self.delivery = self.jobs.get(settings["delivery"])
+        self._nested = self.delivery.nested if self.delivery else []
+        self._candidates = [job for job in self._nested if job.stage == "train"]
+        report_code = [
+            self.code.digest_of(["osrflow.stages.report"]),
+            self.code.digest_of_files("report/"),
+        ]
+        hints = {
+            "built": digest([settings, report_code]),
+            "has_gaps": bool(self._gaps and self._gaps.found),
+        }
+        self.report = Job("report", self.config["name"], settings, inputs, hints=hints)
+
+    def _own_source(self) -> files.Settings | None:
+        if not self.config["images"]:
+            return None
+        data = self.builder.datasets.prepared["own"]
+        classes = [name for name, *_ in data.data.counts]
+        return own_source.describe_source(
+            self.report_folder, self.config["images"], data.settings["sha256"], classes
+        )
+
+    def _refuse_to_replace_others(self) -> None:
+        """Now, and not after days of training."""
+        names = (*PAGE_FILES, *(MODEL_FILES if self.delivery else ()))
+        ReportRecord.read(self.report_folder).refuse_to_replace_others(self.report_folder, names)
+        if self._source and self._named_by_images:
+            own_source.refuse_other_source(self.report_folder, self._source)
+        elif not self._source and not self.report.settings["delivering_study"]:
+            own_source.refuse_study_without_images(self.report_folder)
 
     def _put_estimate_and_model_first(self) -> None:
         before = [self._measure]
-        if not (self.report_folder / files.DELIVERED).exists():
+        if not (self.report_folder / files.DELIVERED / files.MODEL).exists():
             self._first = first_delivery(self.builder)
-            self.output(self._first).unlink(missing_ok=True)
+            self.stored.asked_again.add(self._first)
             self._first.wait_for(self._measure)
             self.jobs |= {
                 job.folder: job for job in self._first.lineage() if job is not self._measure
@@ -99,56 +134,21 @@ class Plan(Tasks):
             run.wait_for(job)
 
     def folder(self, job: Job) -> Path:
-        return self.storage[job.root] / job.folder
+        return self.stored.folder(job)
 
     def output(self, job: Job) -> Path:
-        return self.folder(job) / job.output
+        return self.stored.output(job)
 
-    def _forget_what_was_deleted(self) -> None:
-        """Markers stand in for models and archives, which Snakemake would delete."""
-        for job in self.jobs.values():
-            if (
-                job.stage in ("download", "train", "deliver")
-                and self.output(job).exists()
-                and not self._product(job).exists()
-            ):
-                self.output(job).unlink(missing_ok=True)
-
-    def _product(self, job: Job) -> Path:
-        if job.stage == "deliver":
-            evaluation = self.results / files.read_json(self.output(job))["evaluation"]
-            return evaluation.with_name(files.MODEL)
+    @cached_property
+    def _report_is_current(self) -> bool:
+        record = ReportRecord.read(self.report_folder)
+        names = [name for name in record.checksums if self.delivery or name not in MODEL_FILES]
         return (
-            job.source if job.stage == "download" and job.source else self.folder(job) / files.MODEL
+            record.built == self.report.hints["built"]
+            and self.stored.are_current(record.models)
+            and all(map(self.stored.finished, self.report.inputs.values()))
+            and all(record.is_as_written(self.report_folder, name) for name in names)
         )
-
-    def _runs_to_retrain(self) -> set[Job]:
-        patterns = self.config["retrain"]
-        if patterns and not self.invocation.on_command_line("retrain"):
-            raise UserError(
-                "retrain: in a file it would train these runs again at every call. "
-                "Give it on the command line: --config retrain=RUN."
-            )
-        for pattern in patterns:
-            if not any(
-                matches(run, [pattern])
-                for run in [*self.runs, *self._candidates, *self.builder.replaced.values()]
-            ):
-                raise UserError(f"retrain: '{pattern}' is not among the runs of these studies.")
-        chosen = {run for run in (*self.runs, *self._candidates) if matches(run, patterns)}
-        begun = self._set_aside_before()
-        chosen = {run for run in chosen if run.folder not in begun}
-        return chosen | {self.delivery} if chosen and self.delivery else chosen
-
-    def _set_aside_before(self) -> list[str]:
-        """By a call that was interrupted, which the same command must go on with."""
-        return files.read_json(self._retraining) if self._retraining.exists() else []
-
-    def _finished(self, job: Job) -> bool:
-        stored = job not in self._retrained and self.output(job).exists()
-        followed = () if job.stage == "train" else ("train", "metrics")
-        models = (need for need in job.inputs.values() if need.stage in followed)
-        return stored and all(map(self._finished, models))
 
     def _code_warning(self, runs: list[Job]) -> str | None:
         if self.config["on_code_change"] != "ask":
@@ -174,24 +174,29 @@ class Plan(Tasks):
         )
         return f"The report is {self.output(self.report)}{model}" if asked else ""
 
+    def _builds(self, job: Job) -> bool:
+        return str(self.output(job)) in self._built
+
     def start(self) -> None:
         """Write the code and the specs that jobs read, so that later edits cannot reach them."""
         self._built = self.invocation.outputs_to_build()
-        training = [run for run in self.runs if str(self.output(run)) in self._built]
+        training = [run for run in self.runs if self._builds(run)]
         if warning := self._code_warning(training):
             raise UserError(warning)
-        self._claim = claims.claim_while_running(
-            self.results, (run.folder for run in (*self.runs, *self._candidates))
-        )
         self.code.write_snapshot(self.snapshot)
         check_gpu(self._launcher)
-        for job in self.jobs.values():
-            if str(self.output(job)) in self._built and (
-                job.hints or job.source or not self._spec(job).exists()
-            ):
+        self._claim_folders()
+        building = {job.folder: job for job in self.jobs.values() if self._builds(job)}
+        for job in building.values():
+            if job.hints or job.source or not is_whole(self._spec(job)):
                 files.write_json(self._spec(job), job.spec() | {"code": self.code.version})
+        failures = read_failures(self.report_folder)
+        write_failures(
+            self.report_folder, {job: why for job, why in failures.items() if job not in building}
+        )
         if str(self.stamp) in self._built:
-            files.write_json(self.report_spec, self.report.spec() | {"inputs": {}})
+            places = {name: {"root": "results", "folder": name} for name in self.report.inputs}
+            files.write_json(self.report_spec, self.report.spec() | {"inputs": places})
         if str(self.measurement) in self._built:
             if training and self.delivery:
                 at_once = (
@@ -210,24 +215,74 @@ class Plan(Tasks):
             saved = (self._scratch / "tasks.json").absolute()
             self.save([*self.jobs, "report", "measure"], saved)
             os.environ.update(OSRFLOW_ROOT=str(self.snapshot.absolute()), OSRFLOW_TASKS=str(saved))
-        delivers = self.delivery and str(self.output(self.delivery)) in self._built
+        delivers = self.delivery and self._builds(self.delivery)
         for run in self._retrained.intersection(training + (self._candidates if delivers else [])):
-            self._set_aside(run)
+            self._retraining.begin(run)
+        # Snakemake deletes a damaged output, but does not know these.
+        for step in (step for job in building.values() for step in job.nested):
+            if not is_whole(self.output(step)):
+                self.output(step).unlink(missing_ok=True)
 
-    def _set_aside(self, run: Job) -> None:
-        (self.folder(run) / files.FAILURE).unlink(missing_ok=True)
-        if (model := self.folder(run) / files.MODEL).exists():
-            model.replace(model.with_name(files.REPLACED_MODEL))
-        files.write_json(self._retraining, [*self._set_aside_before(), run.folder])
+    def _claim_folders(self) -> None:
+        """Under the report's lock, since another workflow may have started during planning."""
+        with file_lock(self.report_folder / files.LOCK):
+            self._refuse_to_replace_others()
+            # Results of other images keep their record until `finish` has replaced them.
+            if self._source and not own_source.is_taken(self.report_folder):
+                own_source.record_source(self.report_folder, self._source)
+            folders = [job.folder for job in (self.report, *self.runs, *self._candidates)]
+            self._claim = claims.claim_while_running(self.results, folders)
 
     def finish(self) -> None:
-        print(self._closing_words())
-        if str(self.stamp) in self._built and not self.config["only_finished"]:
-            self._retraining.unlink(missing_ok=True)
+        if not failure.is_going_on():  # else the failed call has the last word
+            print(self._closing_words())
+            self._retraining.end(self.runs)
         if str(self.stamp) in self._built and self._source:
-            own_images.record_source(self.report_folder, self._source)
+            own_source.record_source(self.report_folder, self._source)
+        self.clean_up()
+
+    def clean_up(self) -> None:
         claims.release(self._claim)
         shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def note_failures(self, messages: dict[str, str]) -> bool:
+        """`messages` are by declared output. Returns whether to go on without those jobs.
+
+        A report with gaps never replaces a complete one, unless `only_finished` asks for it.
+        """
+        folders = {
+            str(self.output(job)): job.folder
+            for job in self.jobs.values()
+            if not self.folder(job).is_relative_to(self._scratch)
+        }
+        failed = {folders[output]: why for output, why in messages.items() if output in folders}
+        failures = read_failures(self.report_folder) | failed
+        write_failures(self.report_folder, failures)
+        gaps = Gaps(Stored(self.storage), failures, may_train=True)
+        evaluated = (job for job in self.report.inputs.values() if job.output == files.METRICS)
+        return (
+            bool(failed)
+            and len(failed) == len(messages)
+            and str(self.stamp) in self._built
+            and not self.invocation.needs_every_edge
+            and (self.config["only_finished"] or not self._has_complete_report())
+            and not all(map(gaps.reason, evaluated))
+        )
+
+    def _has_complete_report(self) -> bool:
+        has_gaps = ReportRecord.read(self.report_folder).has_gaps
+        return self.output(self.report).exists() and not has_gaps
+
+    def words_after_failure(self) -> str:
+        page = self.output(self.report)
+        if str(self.stamp) not in self._built or not page.exists():
+            return ""
+        if self._has_complete_report():
+            return (
+                f"{page} is still that of the last call that succeeded. "
+                "For a new one with gaps, add only_finished=true."
+            )
+        return f"The report, with gaps for what failed, is {page}"
 
     def targets(self) -> list[str]:
         warning = self._code_warning(self._to_do)
@@ -240,11 +295,15 @@ class Plan(Tasks):
             if self.delivery:
                 needed["delivered model"] = [run.folder for run in self._candidates]
             claims.claim_for_studies(self.report_folder, needed)
+            repairs.copy_records(map(self.folder, (*self.runs, *self._candidates)))
         elif warning and not self.invocation.executes:
             print(f"osrflow: {warning}", file=sys.stderr)
-        names = (self.report.output, "metrics.csv", "tables", "figures", self.stamp.name)
-        own = [self.report_folder / name for name in names]
-        return list(map(str, own + [self.output(job) for job in self.report.inputs.values()]))
+        paths = [self.output(job) for job in self.report.inputs.values()]
+        if not self._report_is_current or self.invocation.needs_every_edge:
+            paths.append(self.stamp)
+        elif self.invocation.executes:
+            self._retraining.end(self.runs)  # one that was interrupted after its last job
+        return list(map(str, paths))
 
     def downloads(self) -> list[str]:
         return [str(self.output(job)) for job in self.jobs.values() if job.stage == "download"]
@@ -278,24 +337,15 @@ class Plan(Tasks):
 
         With `ancient` in its place, one forced job would make Snakemake skip all work below it.
         """
-        if job is not self.report and self._finished(job) and not self.invocation.needs_every_edge:
-            return []
-        paths = [self.output(needed) for needed in (*job.inputs.values(), *job.after)]
-        if job in self._retrained or (job is self.report and self._report_is_outdated):
-            paths.append(self._newest_file)
-        return list(map(str, paths))
-
-    @cached_property
-    def _report_is_outdated(self) -> bool:
-        """For when report.html is the target, and nothing asks for the stamp."""
-        lacks_model = bool(self.delivery) and not (self.report_folder / files.DELIVERED).exists()
-        return self.output(self.report).exists() and (lacks_model or not self.stamp.exists())
-
-    @cached_property
-    def _newest_file(self) -> Path:
-        """As an input, it makes Snakemake run a job whose output exists."""
-        files.write_text(path := self.cache / "outdated" / self.report.folder, "")
-        return path
+        if job is not self.report:
+            if self.stored.finished(job):
+                if not self.invocation.needs_every_edge:
+                    return []
+            elif self.output(job).exists():
+                self.invocation.force(self.output(job))
+        # A run does not wait for a check that has failed, as other cells may need it.
+        waits = [other for other in job.after if not (self._gaps and self._gaps.reason(other))]
+        return [str(self.output(needed)) for needed in (*job.inputs.values(), *waits)]
 
     def _spec(self, job: Job) -> Path:
         return self.report_spec if job is self.report else self.folder(job) / files.SPEC

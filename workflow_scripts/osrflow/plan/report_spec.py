@@ -2,49 +2,45 @@
 
 from dataclasses import replace
 
-from osrflow import files
 from osrflow.files import Settings
 from osrflow.plan.builder import Builder, trained_runs
 from osrflow.plan.catalogue import FORMATS
 from osrflow.plan.datasets import Datasets, pinned_sha256
 from osrflow.plan.delivery import final_delivery
 from osrflow.plan.evaluations import headline_score
+from osrflow.plan.gaps import Gaps
 from osrflow.plan.job import Job
 from osrflow.plan.studies import Cell
 
 
-def plan_report(builder: Builder) -> tuple[Settings, dict[str, Job]]:
+def plan_report(builder: Builder, gaps: Gaps | None = None) -> tuple[Settings, dict[str, Job]]:
     """Return the report's settings, and the jobs that it reads by folder."""
     config, datasets = builder.config, builder.datasets
     inputs: dict[str, Job] = {}
+
+    def can_be_had(job: Job) -> bool:
+        return not (gaps and gaps.leaves_out(job))
+
     cells, entries, illustrated = builder.cells, [], set()
     for cell in cells:
-        waits_for = datasets.waits_for(cell)
-        if config["only_finished"] and not waits_for:
-            waits_for = _unfinished(builder, cell)
+        waits_for = datasets.waits_for(cell) or (gaps and _gap(builder, cell, gaps))
         entry: Settings = _describe_cell(cell) | {"waits_for": waits_for}
         if not entry["waits_for"]:
-            metrics = builder.metrics(cell)
-            jobs = {"metrics": metrics} | metrics.inputs | trained_runs(metrics.inputs["features"])
+            jobs = _jobs_of(builder, cell)
             first_paper = (cell.study, cell.settings["task"]) == ("regularizers", "classes")
-            if first_paper and cell.benchmark not in illustrated:
+            lacks_pictures = first_paper and cell.benchmark not in illustrated
+            if lacks_pictures and can_be_had(builder.illustrations(cell)):
                 illustrated.add(cell.benchmark)
                 jobs["illustrations"] = builder.illustrations(cell)
             entry["folders"] = {role: job.folder for role, job in jobs.items()}
-            entry["folders"]["split"] = jobs["run"].inputs["split"].folder
             inputs |= {job.folder: job for job in jobs.values()}
         entries.append(entry)
-    fooled = _fooled(
-        builder,
-        [cell for cell, entry in zip(cells, entries, strict=True) if not entry["waits_for"]],
-    )
+    shown = [cell for cell, entry in zip(cells, entries, strict=True) if not entry["waits_for"]]
+    left_out = [cell for cell, entry in zip(cells, entries, strict=True) if entry["waits_for"]]
+    fooled = {name: job for name, job in _fooled(builder, shown).items() if can_be_had(job)}
     inputs |= {job.folder: job for job in fooled.values()}
-    delivery = final_delivery(builder)
-    if (
-        delivery
-        and config["only_finished"]
-        and not (builder.storage["results"] / delivery.folder / delivery.output).exists()
-    ):
+    delivery = final_delivery(builder, left_out)
+    if delivery and not can_be_had(delivery):
         delivery = None
     if delivery:
         inputs[delivery.folder] = delivery
@@ -84,17 +80,18 @@ def _fooled(builder: Builder, cells: list[Cell]) -> dict[str, Job]:
     return {benchmark: builder.fooled(list(found.values())) for benchmark, found in series.items()}
 
 
-def _unfinished(builder: Builder, cell: Cell) -> str | None:
-    """Why a cell has no result yet. A cross-validation has none until all its folds have."""
+def _jobs_of(builder: Builder, cell: Cell) -> dict[str, Job]:
+    """Those whose files the report reads for a cell, by role."""
+    metrics = builder.metrics(cell)
+    jobs = {"metrics": metrics} | metrics.inputs | trained_runs(metrics.inputs["features"])
+    return jobs | {"split": jobs["run"].inputs["split"]}
+
+
+def _gap(builder: Builder, cell: Cell, gaps: Gaps) -> str | None:
+    """Why a cell has no result. A cross-validation has none until all its folds have."""
     folds = [None] if cell.fold is None else range(cell.settings["folds"])
-    for fold in folds:
-        for run in trained_runs(builder.outputs(replace(cell, fold=fold))).values():
-            folder = builder.storage["results"] / run.folder
-            if (folder / files.FAILURE).exists():
-                return (folder / files.FAILURE).read_text().removesuffix(".")
-            if not (folder / files.MODEL).exists():
-                return "some runs have not finished"
-    return None
+    jobs = (job for fold in folds for job in _jobs_of(builder, replace(cell, fold=fold)).values())
+    return next(filter(None, map(gaps.leaves_out, jobs)), None)
 
 
 def _describe_cell(cell: Cell) -> Settings:

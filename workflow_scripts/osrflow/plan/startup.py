@@ -9,7 +9,7 @@ from typing import Any
 
 from osrflow import layout
 from osrflow.errors import UserError
-from osrflow.plan import resubmission, slurm
+from osrflow.plan import failure, resubmission, slurm
 from osrflow.plan.arguments import check_arguments
 from osrflow.plan.config import check_files
 from osrflow.plan.given import read_given
@@ -18,6 +18,8 @@ from osrflow.plan.launcher import isolate_pip
 from osrflow.plan.plan import Plan
 from osrflow.plan.tasks import SavedTasks, Tasks
 from osrflow.plan.unused import refuse_unused, refuse_unused_on_machine
+
+_MOST_MESSAGES = 10
 
 
 @contextmanager
@@ -83,3 +85,17 @@ def start(plan: Plan, workflow: Any) -> None:
         slurm.adapt_plugin(workflow)
         # Cluster jobs need no config, and would fail on a file that is being edited.
         workflow.config_settings.configfiles, workflow.config_settings.config_args = [], None
+
+
+def fail(plan: Plan, workflow: Any) -> None:
+    if failure.was_interrupted(workflow):
+        plan.clean_up()
+        return
+    messages = failure.failed_outputs(workflow)
+    if plan.note_failures(messages):
+        failure.go_on(workflow)
+    plan.clean_up()
+    for message in list(dict.fromkeys(messages.values()))[:_MOST_MESSAGES]:
+        print(f"osrflow: {message}", file=sys.stderr)
+    if not failure.is_going_on():
+        print(plan.words_after_failure(), file=sys.stderr)

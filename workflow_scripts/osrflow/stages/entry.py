@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from osrflow import files
+from osrflow import files, run_folder
 from osrflow.errors import Diverged, UserError
+from osrflow.integrity import is_whole, matches_its_checksums
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,44 @@ class Stage:
         }
 
 
+def _note_models(stage: Stage) -> None:
+    """So that planning can tell a result of a model that has since been trained again."""
+    folders = list(stage.inputs.values())
+    if evaluation := files.read_json_or(stage.folder / files.DECISION, {}).get("evaluation"):
+        folders.append((stage.results / evaluation).parent)
+    if models := run_folder.models_behind(folders):
+        files.write_json(stage.folder / files.MODELS_BEHIND, models)
+
+
+def _blame_a_damaged_input(stage: Stage) -> None:
+    """Planning checks that files are whole, but not each byte, and a stage may run without it."""
+    for folder in stage.inputs.values():
+        if damage := run_folder.damage(folder):
+            raise UserError(damage)
+        for name in (files.SPLIT, *files.EVALUATION_FILES):
+            path = folder / name
+            is_sound = matches_its_checksums if path.suffix == ".npz" else is_whole
+            if path.exists() and not is_sound(path):
+                path.unlink()
+                raise UserError(f"{path} was damaged. Run the workflow again, which rebuilds it.")
+
+
+def _run(work: Callable[[Stage], None], stage: Stage) -> None:
+    try:
+        work(stage)
+    except UserError:
+        raise
+    except Exception as error:
+        _blame_a_damaged_input(stage)
+        if isinstance(error, FileNotFoundError) and any(
+            Path(error.filename or "").parent == folder for folder in stage.inputs.values()
+        ):
+            raise UserError(f"{error.filename} is missing. Run the workflow again.") from None
+        raise
+    if stage.spec["stage"] not in ("train", "report"):  # these keep records of their own
+        _note_models(stage)
+
+
 def run_stage(work: Callable[[Stage], None]) -> None:
     parser = argparse.ArgumentParser(description=sys.modules[work.__module__].__doc__)
     parser.add_argument("spec_path", type=Path, help="the job's frozen settings")
@@ -65,7 +104,7 @@ def run_stage(work: Callable[[Stage], None]) -> None:
     parser.add_argument("--checkpoint-minutes", type=float, default=Stage.checkpoint_minutes)
     stage = Stage(**vars(parser.parse_args()))
     try:
-        work(stage)
+        _run(work, stage)
     except UserError as error:
         if isinstance(error, Diverged) and "run" in stage.inputs:  # it shows only in its outputs
             files.write_text(stage.inputs["run"] / files.FAILURE, str(error))

@@ -1,23 +1,29 @@
 """Write a report from stored metrics."""
 
+import tempfile
+from pathlib import Path
+
 from osrflow import files
-from osrflow.publishing import publish
+from osrflow.publishing import publish_report, stage_model
+from osrflow.report_record import ReportRecord
 from osrflow.reporting.page import write_report
 from osrflow.reporting.results import Results
+from osrflow.run_folder import models_behind
 from osrflow.stages.entry import Stage, run_stage
 
 
 def main(stage: Stage) -> None:
-    folder = stage.results / stage.settings["name"]
-    # The page has one name for all its versions, so no older stamp may vouch for the new one.
-    for stamp in folder.glob(".built-*"):
-        stamp.unlink()
-    write_report(Results(stage.settings, stage.results), folder)
-    if delivery := stage.settings["delivery"]:
-        decision = files.read_json(stage.results / delivery / files.DECISION)
-        publish(decision, stage.results, folder / files.DELIVERED)
-    files.write_json(folder / files.REPORT_SPEC, stage.spec)
-    print(f"The report is in {folder / 'report.html'}")
+    report = stage.results / stage.settings["name"]
+    record = ReportRecord(models=models_behind(stage.inputs.values()), **stage.hints)
+    results = Results(stage.settings, stage.results)
+    with tempfile.TemporaryDirectory() as scratch:
+        staged = Path(scratch)
+        write_report(results, staged)
+        if results.decision:
+            stage_model(results.decision, stage.results, staged)
+        files.write_json(staged / files.REPORT_SPEC, stage.spec)
+        publish_report(staged, report, record)
+    print(f"The report is in {report / files.PAGE}")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,11 @@
 """Train one run, unless its model is already there."""
 
+from itertools import product
 from pathlib import Path
 
-from filelock import FileLock
-
-from osrflow import files
+from osrflow import files, run_folder
 from osrflow.errors import Diverged, UserError
-from osrflow.locks import is_locked
+from osrflow.locks import file_lock, is_locked
 from osrflow.stages.entry import Stage, run_stage
 
 
@@ -14,14 +13,13 @@ def main(stage: Stage) -> None:
     run = stage.folder
     if is_locked(run / files.LOCK):
         print(f"{run.name} is being trained by another job. Waiting for it.")
-    with FileLock(run / files.LOCK):
+    with file_lock(run / files.LOCK):
+        if damage := run_folder.damage(run):
+            raise UserError(damage)
         if (run / files.MODEL).exists():
             print(f"{run.name} is already trained.")
-        elif (failure := run / files.FAILURE).exists():
-            raise UserError(
-                f"{failure.read_text()} To try again as it is, delete {failure}. For a report "
-                f"without it, set only_finished=true."
-            )
+        elif divergence := run_folder.divergence(run):
+            raise UserError(f"{divergence} To try again as it is, delete {run / files.FAILURE}.")
         else:
             _remove_leftovers(run)
             _train(stage)
@@ -37,12 +35,10 @@ def _remove_checkpoints(run: Path) -> None:
 
 def _remove_leftovers(run: Path) -> None:
     """Half-written files of a killed job, and the results of a model that was deleted."""
-    for pattern in (
-        f"{files.PARTIAL_PREFIX}*",
-        *(f"eval-*/**/{name}" for name in files.EVALUATION_FILES),
-    ):
-        for path in run.glob(pattern):
-            path.unlink()
+    for path in run.glob(f"{files.PARTIAL_PREFIX}*"):
+        path.unlink()
+    for folder, name in product(run_folder.evaluation_folders(run), files.EVALUATION_FILES):
+        (folder / name).unlink(missing_ok=True)
 
 
 def _train(stage: Stage) -> None:
@@ -75,9 +71,10 @@ def _train(stage: Stage) -> None:
             describe_run(stage, hardware, dataset, split) | weights | {"fast_paths": fast_paths}
         )
         if (samples := method.samples()) is not None:
-            np.save(stage.folder / files.SAMPLES, samples.cpu().numpy())
+            with files.atomic(stage.folder / files.SAMPLES) as partial:
+                np.save(partial, samples.cpu().numpy())
         record["training_images"] = np.bincount(method.run.train.labels).tolist()
-        files.write_json(stage.folder / files.TRAINING_RECORD, record)
+        run_folder.write_record(stage.folder, record)
         save_model(method.network, stage.settings, method.run.inputs, stage.folder)
 
 

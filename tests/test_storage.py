@@ -1,0 +1,393 @@
+"""Stored results under damage, failures, other people's files, `retrain` and `gc`."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from matplotlib.figure import Figure
+
+from in_process import Workflow, run_gc
+from osrflow import Recognizer, files, publishing
+from osrflow.errors import UserError
+from osrflow.locks import file_lock
+from osrflow.plan import claims
+from osrflow.reporting import sections
+from osrflow.stages import features, report
+from pictures import class_folders, write_files
+
+ANIMALS = dict.fromkeys(["ant", "bee", "cat", "dog"], 10)
+SMALL = {
+    "images": "pics",
+    **{"side": 16, "seeds": 1, "epochs": 1, "fewest_steps": 0, "width": 2, "batch_size": 8},
+    **{"pretrained": None, "studies": {"own": {"variants": ["base"]}}},
+}
+REPORT = Path("results/pics")
+MODEL = REPORT / "model"
+
+
+def own(*layers, **settings):
+    return Workflow("own", SMALL, *layers, settings)
+
+
+def contents(folder, pattern="*"):
+    paths = (path for path in Path(folder).rglob(pattern) if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
+
+
+def published(folder=REPORT):
+    return {name: data for name, data in contents(folder).items() if not name.startswith(".")}
+
+
+def delivered_run():
+    evaluation = json.loads((MODEL / "decision.json").read_text())["evaluation"]
+    return Path("results", evaluation).parent
+
+
+def compared_run():
+    (run,) = set(Path("results/runs").iterdir()) - {delivered_run()}
+    return run
+
+
+@pytest.fixture(scope="module", autouse=True)
+def undrawn_figures():
+    """Drawing would take most of these tests' time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Figure, "savefig", lambda figure, path: path.write_text("a figure"))
+        patch.setattr(sections, "diagnostic_exhibits", lambda results: [])
+        yield
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("built")
+    write_files(folder / "pics", class_folders(ANIMALS))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        assert not own().run().failures
+    return folder
+
+
+@pytest.fixture
+def finished(built, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(built, tmp_path / "copy"))
+
+
+@pytest.fixture
+def fresh(built, tmp_path, monkeypatch):
+    shutil.copytree(built / "pics", tmp_path / "pics")
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_second_call_does_nothing(finished):
+    assert own().stages == []
+
+
+# Damage
+
+DAMAGES = {
+    "deleted": Path.unlink,
+    "emptied": lambda path: path.write_bytes(b""),
+    "truncated": lambda path: os.truncate(path, path.stat().st_size // 2),
+}
+
+
+def kinds_of_stored_files():
+    """One file of each name and place, of both the compared and the delivered run."""
+    kinds = {}
+    for path in sorted([*Path("results").rglob("*"), *Path(".cache").rglob("*")]):
+        if path.is_file():
+            kinds.setdefault(re.sub(r"(tables|figures|logs|code)/.*\.", r"\1/*.", str(path)), path)
+    return list(kinds.values())
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_each_damaged_file_is_rebuilt_without_training(finished, damage):
+    values, model = (REPORT / "metrics.csv").read_bytes(), contents(MODEL)
+    names, records = published().keys(), contents("results/runs", "training.json")
+    kinds = kinds_of_stored_files()
+    kinds.remove(compared_run() / "model.safetensors")  # it has no copy
+    assert {path.name for path in kinds} >= {"training.json", "scores.npz", "images.npy"}
+    for path in kinds:
+        whole = path.read_bytes()
+        DAMAGES[damage](path)
+        assert not own().run().failures, path
+        assert contents("results/runs", "training.json") == records, path
+        assert (REPORT / "metrics.csv").read_bytes() == values, path
+        assert contents(MODEL) == model, path
+        assert all((REPORT / name).stat().st_size for name in names), path
+        if path.suffix in (".npz", ".safetensors") and "splits" not in path.parts:
+            assert path.read_bytes() == whole, path
+    assert own().stages == []
+    assert "Every run is needed" in run_gc()
+
+
+@pytest.mark.parametrize("damage", ["emptied", "truncated"])
+def test_a_damaged_model_gets_one_line_and_the_last_report_stays(finished, damage):
+    before, run = published(), compared_run()
+    DAMAGES[damage](run / "model.safetensors")
+    (line,) = own().run().failures.values()
+    assert line.startswith(f"{run}/model.safetensors is damaged.")
+    assert line.endswith(f"--config retrain={run.name}")
+    assert published() == before
+    assert not own(retrain=run.name).run().failures
+
+
+def test_a_cleared_cache_with_damaged_arrays_is_prepared_again_when_needed(finished):
+    DAMAGES["truncated"](next(Path(".cache/datasets").glob("*/images.npy")))
+    next(compared_run().glob("eval-*/features.npz")).unlink()
+    call = own().run()
+    assert call.stages[:2] == ["prepare", "features"] and not call.failures
+
+
+def test_changed_bytes_inside_an_array_get_one_line_and_are_then_rebuilt(finished):
+    stored = next(compared_run().glob("eval-*/features.npz"))
+    spoilt = bytearray(stored.read_bytes())
+    spoilt[len(spoilt) // 2 : len(spoilt) // 2 + 500] = bytes(500)
+    stored.write_bytes(spoilt)
+    (line,) = own(keep_known=0.8).run().failures.values()
+    assert line == f"{stored} was damaged. Run the workflow again, which rebuilds it."
+    assert not own(keep_known=0.8).run().failures
+
+
+# Failures
+
+TWO_RECIPES = {"studies": {"own": {"variants": ["base", "ls"]}}}
+
+
+def fail_to_evaluate(monkeypatch, recipe):
+    evaluate = features.main
+
+    def main(stage):
+        if f"-{recipe}-" in stage.inputs["run"].name:
+            raise UserError("out of memory.")
+        evaluate(stage)
+
+    monkeypatch.setattr(features, "main", main)
+
+
+def variants_in_the_report():
+    return {line.split(",")[2] for line in (REPORT / "metrics.csv").read_text().splitlines()[1:]}
+
+
+def test_a_failed_evaluation_costs_only_its_cells_and_is_tried_again(fresh, monkeypatch):
+    with monkeypatch.context() as patch:
+        fail_to_evaluate(patch, "ls")
+        assert list(own(TWO_RECIPES).run().failures.values()) == ["out of memory."]
+    assert variants_in_the_report() == {"base"}
+    assert "out of memory" in (REPORT / "report.html").read_text()
+    assert Recognizer(MODEL).classes == sorted(ANIMALS)
+    assert not own(TWO_RECIPES).run().failures
+    assert variants_in_the_report() == {"base", "ls"}
+
+
+def test_a_report_with_gaps_replaces_a_complete_one_only_when_asked(finished, monkeypatch):
+    before = published()
+    fail_to_evaluate(monkeypatch, "ls")
+    call = own(TWO_RECIPES).run()
+    assert published() == before and "only_finished=true" in call.plan.words_after_failure()
+    assert not own(TWO_RECIPES, only_finished=True).run().failures
+    assert "out of memory" in (REPORT / "report.html").read_text()
+
+
+def test_a_failure_while_the_report_is_written_leaves_the_last_one(finished, monkeypatch):
+    before = published()
+    write = report.write_report
+
+    def write_and_lose_a_table(results, folder):
+        write(results, folder)
+        (folder / "metrics.csv").write_text("")
+
+    monkeypatch.setattr(report, "write_report", write_and_lose_a_table)
+    (line,) = own(keep_known=0.8).run().failures.values()
+    assert "came out empty" in line and published() == before
+
+
+def test_a_failure_at_any_rename_leaves_the_last_report_and_model(tmp_path, monkeypatch):
+    names = ["report.html", "tables/a.csv", "model/model.safetensors", "model/decision.json"]
+
+    def publish(text, names):
+        staged = write_files(tmp_path / text, dict.fromkeys(names, text))
+        publishing.publish_report(staged, tmp_path / "report", publishing.ReportRecord(built=text))
+
+    publish("old", [*names, "tables/dropped.csv"])
+    before, rename = published(tmp_path / "report"), Path.replace
+    for failing in range(1 + 5 + 4):  # the record's, and those of the old and the new files
+        countdown = iter(range(failing, -100, -1))
+
+        def replace(source, target, countdown=countdown):
+            if not next(countdown):
+                raise OSError("the disk is full")
+            return rename(source, target)
+
+        with monkeypatch.context() as patch, pytest.raises(OSError, match="full"):
+            patch.setattr(Path, "replace", replace)
+            publish("new", names)
+        assert published(tmp_path / "report").items() >= before.items()
+    publish("new", names)
+    assert published(tmp_path / "report").items() >= dict.fromkeys(names, b"new").items()
+    assert not (tmp_path / "report/tables/dropped.csv").exists()
+
+
+def test_of_two_workflows_at_once_only_the_last_to_publish_is_done(finished):
+    first, second = own(keep_known=0.8), own(keep_known=0.5)
+    first.run()
+    second.run()
+    assert own(keep_known=0.5).stages == [] and own(keep_known=0.8).stages == ["report"]
+
+
+def test_a_call_that_was_interrupted_after_its_first_model_goes_on(fresh):
+    own().run(before="train")
+    assert (MODEL / "model.safetensors").exists()
+    assert not own().run().failures and (REPORT / "report.html").exists()
+
+
+# Other people's files
+
+
+def test_the_users_files_survive_a_new_report(finished):
+    mine = dict.fromkeys(["figures/mine.png", "tables/mine.csv", "model/notes/a.txt"], b"mine")
+    write_files(REPORT, mine)
+    (REPORT / "metrics.csv").write_text("with my remarks")
+    own(keep_known=0.8).run()
+    assert contents(REPORT).items() >= mine.items()
+    assert contents(REPORT / "replaced-1") == {"metrics.csv": b"with my remarks"}
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["report.html", "metrics.csv", "model/model.safetensors", "model/decision.json", "model"],
+)
+@pytest.mark.parametrize("report_name", ["auto", "pics"])
+def test_a_file_of_the_users_in_the_way_is_refused_before_any_work(fresh, name, report_name):
+    write_files(REPORT, {name: b"[1]"})
+    with pytest.raises(UserError, match=f"osrflow did not write {REPORT / name}"):
+        own(name=report_name)
+    assert contents("results") == {f"pics/{name}": b"[1]"}
+
+
+def test_a_table_of_the_users_is_not_replaced_by_one_of_its_name(finished):
+    write_files(Path("results/other"), {"tables/classes.csv": b"mine"})
+    (line,) = own(name="other").run().failures.values()
+    assert "did not write results/other/tables/classes.csv" in line
+    assert published("results/other") == {"tables/classes.csv": b"mine"}
+
+
+def test_a_linked_model_folder_stays_a_link(finished):
+    MODEL.rename(served := Path("served").absolute())
+    MODEL.symlink_to(served)
+    own(keep_known=0.8).run()
+    assert MODEL.is_symlink() and json.loads((served / "decision.json").read_text())["keep"] == 0.8
+
+
+@pytest.mark.parametrize(
+    ("storage", "words"),
+    [
+        ({"results": "."}, "storage.results: . holds pics"),
+        ({"results": "pics/out"}, "storage.results: pics/out lies inside pics"),
+        ({"results": "link"}, "storage.results: link holds pics"),
+        ({"cache": "pics/ant"}, "storage.cache: pics/ant lies inside pics"),
+    ],
+)
+def test_storage_that_overlaps_the_images_is_refused(fresh, storage, words):
+    Path("link").symlink_to("pics")
+    before = contents(".")
+    with pytest.raises(UserError, match=re.escape(words)):
+        own(storage=storage)
+    assert contents(".") == before
+
+
+@pytest.mark.parametrize("stopped_before", ["train", None])
+def test_other_images_of_one_name_do_not_share_a_model(fresh, stopped_before):
+    own().run(before=stopped_before)
+    write_files(Path("other/pics"), class_folders(dict.fromkeys(ANIMALS, 11)))
+    with pytest.raises(UserError, match=r"holds the results of .*/pics\. Add name=ANOTHER"):
+        own(images="other/pics")
+    for name in ANIMALS:
+        Path("pics", name).rename(f"pics/not {name}")
+    with pytest.raises(UserError, match="holds the results of other classes"):
+        own()
+    assert "train" in own(name="pics").stages
+
+
+def test_more_images_of_the_same_classes_update_the_report(finished):
+    write_files(Path("pics"), class_folders(dict.fromkeys(ANIMALS, 11)))
+    assert "train" in own().stages
+
+
+def test_a_study_without_images_does_not_take_their_report(finished):
+    with pytest.raises(UserError, match="this call has no images"):
+        Workflow("test", {"name": "pics"})
+
+
+# retrain and gc
+
+
+def test_each_retraining_keeps_the_last_model_with_its_record(finished):
+    run, earlier = delivered_run(), []
+    (run / "checkpoint-best.pt").write_text("mine")
+    for number in range(2):
+        record = json.loads((run / "training.json").read_text()) | {"finished": str(number)}
+        files.write_json(run / "training.json", record)
+        earlier.append([(run / name).read_bytes() for name in (files.MODEL, "training.json")])
+        assert "deliver" in own(retrain=run.name).run().stages
+    for prefix, stored in zip(("replaced-", "replaced-2-"), earlier, strict=True):
+        assert [
+            (run / f"{prefix}{n}").read_bytes() for n in (files.MODEL, "training.json")
+        ] == stored
+    assert (MODEL / "training.json").read_bytes() == (run / "training.json").read_bytes()
+    assert (run / "checkpoint-best.pt").read_text() == "mine"
+
+
+def test_an_interrupted_retraining_goes_on_and_does_not_begin_again(finished):
+    run = compared_run()
+    own(retrain=run.name).run(before="features")
+    assert "Every run is needed" in run_gc()
+    assert "train" not in own(retrain=run.name).run().stages
+    assert len(list(run.glob("*model.safetensors"))) == 2
+
+
+def test_a_delivered_model_whose_run_is_gone_is_not_overwritten(finished):
+    model = contents(MODEL)
+    shutil.rmtree(delivered_run())
+    own(epochs=2).run()
+    assert contents(REPORT / "replaced-1/model") == model != contents(MODEL)
+
+
+def test_gc_spares_the_runs_behind_a_report_until_it_is_replaced(finished):
+    runs = {compared_run(), delivered_run()}
+    own(epochs=2).run(before="deliver")
+    assert "Every run is needed" in run_gc()
+    own(epochs=2).run()
+    listing = run_gc("--delete")
+    assert all(str(run) in listing and not run.exists() for run in runs)
+    assert "Deleted 2 runs" in listing and own(epochs=2).stages == []
+
+
+def test_gc_deletes_only_the_files_that_osrflow_wrote(finished):
+    run, linked = compared_run(), delivered_run()
+    shutil.copytree(run, "results/runs/best-for-paper")
+    shutil.copytree(run, f"results/runs/copy of {run.name}")
+    write_files(Path("results/runs/yolo"), {"spec.json": "{}", "model.safetensors": "mine"})
+    Path("results/runs/latest").symlink_to(linked.name)
+    write_files(next(run.glob("eval-*")), {"plot.png": "mine"})
+    shutil.rmtree(REPORT)
+    staying = {
+        name: data
+        for name, data in contents("results/runs").items()
+        if not name.startswith(run.name) or name.endswith("plot.png")
+    }
+    assert "Deleted 1 run," in run_gc("--delete")
+    assert contents("results/runs") == staying
+
+
+def test_gc_spares_a_live_run_and_the_queue_of_a_running_workflow(finished):
+    live, queued = compared_run(), delivered_run()
+    shutil.rmtree(REPORT)
+    workflow = claims.claim_while_running(Path("results"), [f"runs/{queued.name}"])
+    with file_lock(live / ".lock"):
+        assert "Every run is needed" in run_gc()
+    workflow.release()  # as by a kill, which leaves the file
+    assert "2 runs, " in run_gc()

@@ -1,0 +1,45 @@
+"""The runs that `retrain` names. After an interruption, the same command goes on with them."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from osrflow import files, run_folder
+from osrflow.errors import UserError
+from osrflow.locks import file_lock, is_locked
+from osrflow.plan.earlier_code import matches
+from osrflow.plan.job import Job
+
+
+class Retraining:
+    def __init__(self, patterns: list[str], on_command_line: bool, report: Path) -> None:
+        if patterns and not on_command_line:
+            raise UserError(
+                "retrain: in a file it would train these runs again at every call. "
+                "Give it on the command line: --config retrain=RUN."
+            )
+        self.patterns, self.results = patterns, report.parent
+        self._path = report / ".retraining.json"
+
+    def _begun(self) -> list[str]:
+        return files.read_json_or(self._path, [])
+
+    def choose(self, runs: list[Job], of_earlier_code: Iterable[Job]) -> set[Job]:
+        known = [*runs, *of_earlier_code]
+        for pattern in self.patterns:
+            if not any(matches(run, [pattern]) for run in known):
+                raise UserError(f"retrain: '{pattern}' is not among the runs of these studies.")
+        begun = self._begun()
+        return {run for run in runs if matches(run, self.patterns) and run.folder not in begun}
+
+    def begin(self, run: Job) -> None:
+        folder = self.results / run.folder
+        if folder.exists() and not is_locked(folder / files.LOCK):  # else it is being trained now
+            with file_lock(folder / files.LOCK):
+                run_folder.set_aside(folder)
+        files.write_json(self._path, [*self._begun(), run.folder])
+
+    def end(self, awaited: Iterable[Job]) -> None:
+        """`awaited` are the runs that the report needs. The next `retrain` starts anew."""
+        begun = {run.folder for run in awaited}.intersection(self._begun())
+        if all(run_folder.is_trained(self.results / folder) for folder in begun):
+            self._path.unlink(missing_ok=True)

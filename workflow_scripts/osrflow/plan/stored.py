@@ -1,0 +1,73 @@
+"""Which jobs are finished: their files are whole, and were computed from today's models."""
+
+from functools import cache
+from pathlib import Path
+
+from osrflow import files, run_folder
+from osrflow.integrity import is_whole
+from osrflow.plan.job import Job
+
+# What a stage stores beside its declared output.
+_SIDE_FILES = {
+    "split": (files.DATA_NOTES,),
+    "train": (files.MODEL, files.TRAINING_RECORD),
+    "episodes": (files.CALIBRATION,),
+    "metrics": (files.SCORES,),
+}
+
+
+class Stored:
+    """It looks at each file once, and so describes the disk as it was during planning."""
+
+    def __init__(self, storage: dict[str, Path]) -> None:
+        self.storage = storage
+        self.asked_again: set[Job] = set()
+        self._is_usable = cache(self._check)
+        self._training_of = cache(lambda run: run_folder.training_of(storage["results"] / run))
+
+    def folder(self, job: Job) -> Path:
+        return self.storage[job.root] / job.folder
+
+    def output(self, job: Job) -> Path:
+        return self.folder(job) / job.output
+
+    def finished(self, job: Job) -> bool:
+        models = () if job.stage == "train" else _models_of(job)
+        return all(one not in self.asked_again and self._is_usable(one) for one in (job, *models))
+
+    def are_current(self, models: dict[str, str | None]) -> bool:
+        return all(self._training_of(run) == training for run, training in models.items())
+
+    def _check(self, job: Job) -> bool:
+        folder = self.folder(job)
+        if not is_whole(self.output(job)):
+            return False
+        if job.stage == "download":
+            return _is_as_downloaded(job.source, self.output(job))
+        models = files.read_json_or(folder / files.MODELS_BEHIND, {})
+        return all(map(is_whole, self._side_files(job))) and self.are_current(models)
+
+    def _side_files(self, job: Job) -> list[Path]:
+        folder, names = self.folder(job), _SIDE_FILES.get(job.stage, ())
+        if job.stage == "deliver":
+            evaluation = self.storage["results"] / files.read_json(self.output(job))["evaluation"]
+            of_the_run = [evaluation.with_name(name) for name in _SIDE_FILES["train"]]
+            return [evaluation / files.FEATURES, *of_the_run]
+        if job.stage == "prepare":
+            return [folder / f"{name}.npy" for name in files.read_json(self.output(job))["arrays"]]
+        if job.stage == "features" and "unknown_dataset" in job.inputs:
+            return [folder / files.DATA_NOTES]
+        return [folder / name for name in names]
+
+
+def _models_of(job: Job) -> set[Job]:
+    """The runs whose models a job evaluates, itself or through its inputs."""
+    models: set[Job] = set()
+    for needed in job.inputs.values():
+        models |= {needed} if needed.stage == "train" else _models_of(needed)
+    return models
+
+
+def _is_as_downloaded(source: Path | None, marker: Path) -> bool:
+    """A file that has changed since has its checksum taken again, by the download's job."""
+    return bool(source and source.exists() and source.stat().st_mtime <= marker.stat().st_mtime)

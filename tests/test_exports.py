@@ -252,8 +252,8 @@ def test_the_summary_says_what_was_understood_and_passed_over(tmp_path):
     assert summary(tmp_path, members, exclude=["valid/dog"]).split("\n  ") == [
         f"images: {tmp_path}/set has 22 images, read as class folders.",
         "4 classes: ant (6), bee (6), cat (6), dog (3).",
-        "Your splits: 12 training, 9 validation. The test images are drawn from the training "
-        "images. For dog, the validation images are drawn from the training images.",
+        "Your splits: 12 training, 9 validation. For dog, the validation images are drawn from the "
+        "training images. The test images are drawn from the training images.",
         "Never trained on: unknown (1).",
         "Left out by exclude: valid/dog.",
         "The splits are the folders train, valid.",

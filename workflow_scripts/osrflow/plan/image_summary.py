@@ -15,11 +15,13 @@ def _classes(counts: dict[str, list[int]]) -> str:
 
 def _splits(counts: dict[str, list[int]]) -> str:
     totals = dict(zip(_PARTS, map(sum, zip(*counts.values(), strict=True)), strict=True))
+    if not (totals["validation"] or totals["test"]):
+        return "No splits are given, so validation and test images are drawn from these."
     line = "Your splits: " + ", ".join(f"{n:,} {part}" for part, n in totals.items() if n) + "."
-    if lacking := [part for part, total in totals.items() if not total]:
-        line += f" The {' and '.join(lacking)} images are drawn from the training images."
     for place, part in enumerate(_PARTS):
-        if totals[part] and (without := [name for name in counts if not counts[name][place]]):
+        if not totals[part]:
+            line += f" The {part} images are drawn from the training images."
+        elif without := [name for name in counts if not counts[name][place]]:
             line += f" For {some(without)}, the {part} images are drawn from the training images."
     return line
 
@@ -32,7 +34,7 @@ def summary(key: str, path: str, found: Settings, all_unknown: bool) -> str:
     total = sum(map(sum, counts.values()))
     lines = [f"{key}: {path} has {total:,} images, read as {found['version']}."]
     if all_unknown:
-        lines.append(f"All count as unknown: {_classes(counts)}.")
+        lines.append("All count as unknown, except copies of known images.")
     else:
         lines += [f"{len(trained):,} classes: {_classes(trained)}.", _splits(trained)]
         if untrained:

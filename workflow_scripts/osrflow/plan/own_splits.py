@@ -41,7 +41,7 @@ def _held_out(cell: Cell, data: Format) -> list[int]:
             "unknown",
             f"the class '{name}' has no training images. If it is "
             f"'{nearest(name, names[: data.classes])}', rename it. If it is meant to be unknown, "
-            "list it under unknown. Otherwise, list it under exclude.",
+            f"list it under unknown. Otherwise, leave out the whole class with exclude={name}.",
         )
     has_others = len(names) > data.classes or cell.settings["unknown_dataset"]
     if isinstance(unknown, list):

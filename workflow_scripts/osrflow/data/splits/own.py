@@ -86,6 +86,9 @@ def draw(dataset: Dataset, settings: Settings) -> Selection:
     selection["known"] = images(parts == Part.TEST, known)
     selection["unknown"] = images(testable & ~np.isin(dataset.groups, used), unknown)
     if unknown and not len(selection["unknown"][0]):
-        raise UserError("unknown: every unknown image is a copy of a known one, or in its group.")
+        raise UserError(
+            "unknown: every unknown image is a copy of a known one, or in its group. If they only "
+            "look alike, or one class mirrors another, set copies=exact."
+        )
     present = [label for label in unknown if label in dataset.labels[selection["unknown"][0]]]
     return selection | {"unknown": (selection["unknown"][0], present)}

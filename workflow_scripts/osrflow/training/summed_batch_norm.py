@@ -39,7 +39,7 @@ class _Normalise(torch.autograd.Function):
         scale, shift = _spread(weight * inverse, bias - mean * weight * inverse)
         context.save_for_backward(maps, mean, inverse, weight * inverse)
         context.mark_non_differentiable(mean, variance)
-        return (maps * scale + shift).to(maps.dtype), mean, variance
+        return maps * scale + shift, mean, variance
 
     @staticmethod
     def backward(context: Any, gradient: Tensor, *_: Tensor) -> Any:
@@ -61,7 +61,8 @@ class SummedBatchNorm(nn.BatchNorm2d):
             count = maps.numel() // maps.shape[1]
             self.running_mean.lerp_(mean, self.momentum)
             self.running_var.lerp_(variance * count / (count - 1), self.momentum)
-        return normalised
+        # Not inside the function, where torch 2.11 loses the gradient of a cast that does nothing.
+        return normalised.to(maps.dtype)
 
 
 def use_summed_batch_norm(network: nn.Module) -> None:

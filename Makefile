@@ -23,7 +23,6 @@ test-gpu:
 	$(PYTHON) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("No CUDA GPU is visible.")'
 	$(PYTHON) -m pytest --noconftest -m "not deployment" tests/test_speed.py
 	PYTHONPATH=workflow_scripts $(PYTHON) -m osrflow bench --json bench.json
-	PYTHONPATH=workflow_scripts $(PYTHON) -m osrflow bench --cuda-graphs --json bench-graphs.json
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

@@ -20,7 +20,7 @@ unknown_images: null   # a second set, to take the unknown images from
 device: auto      # auto, cpu or cuda. auto takes a GPU if there is one, and at paper scale insists
 precision: auto   # auto is the fastest that the hardware has natively; or float32
 compile: auto     # torch.compile: true, false, or auto for runs long enough to repay it
-cuda_graphs: false  # launch a whole step at once. See docs/speed.md
+cuda_graphs: auto # launch a whole step at once: true, false, or auto unless a plugin trains
 threads: auto     # CPU threads for each run
 checkpoint_minutes: 5   # the most training that a killed job loses
 

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from in_process import Workflow
 from osrflow import Recognizer
 from osrflow.errors import UserError
 from pictures import encoded, picture, write_files
@@ -150,3 +151,21 @@ def test_a_plugins_settings_and_name_are_checked(tmp_path, name, settings, messa
             plugins=[str(shutil.copy(ROOT / "examples/cutout.py", tmp_path / name))],
             variants={"base": settings},
         )
+
+
+@pytest.mark.parametrize(
+    ("settings", "graphed"),
+    [
+        ({}, True),
+        ({"cuda_graphs": False}, False),
+        ({"plugins": ["shortness.py"]}, True),
+        ({"plugins": ["scaled.py"]}, False),
+        ({"plugins": ["scaled.py"], "cuda_graphs": True}, True),
+    ],
+)
+def test_cuda_graphs_are_on_unless_a_plugin_takes_part_in_a_step(
+    tmp_path, monkeypatch, settings, graphed
+):
+    monkeypatch.chdir(write_files(tmp_path, PLUGINS))
+    plan = Workflow("test", {"device": "auto", "run": ["depth"]}, settings).plan
+    assert ("--cuda-graphs" in plan.task(plan.runs[0].folder).words) == graphed

@@ -1,6 +1,6 @@
 """Time osrflow's training step, data included, beside a plain PyTorch loop."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, BooleanOptionalAction
 from pathlib import Path
 
 from osrflow import files
@@ -31,7 +31,7 @@ def main(parser: ArgumentParser, arguments: list[str]) -> None:
     parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
     parser.add_argument("--precision", choices=["auto", "float32"], default="auto")
     parser.add_argument("--compile", choices=["auto", "true", "false"], default="auto")
-    parser.add_argument("--cuda-graphs", action="store_true")
+    parser.add_argument("--cuda-graphs", action=BooleanOptionalAction, default=True)
     options = parser.parse_args(arguments)
     seconds = number(open_low=True)(options.seconds, "--seconds")
     repeats = integer(1, 1000)(options.repeats, "--repeats")

@@ -13,6 +13,7 @@ from osrflow.plan.tasks import Task
 
 _MOST_AUTOMATIC_THREADS = 8
 _CLUSTER_THREADS = {"gpu": 2, "cpu": 4}
+_PARTS_OF_A_STEP = ("method", "backbone", "regularizer")
 _ON_THE_DEVICE = ("train", "features", "episodes", "frames", "deliver", "measure")
 
 
@@ -87,5 +88,12 @@ class Launcher:
         if job.stage in ("train", "deliver"):
             words.append(f"--checkpoint-minutes={self.config['checkpoint_minutes']}")
             words.append(f"--compile={str(self.config['compile']).lower()}")
-            words += ["--cuda-graphs"] * self.config["cuda_graphs"]
+        if job.stage in ("train", "deliver", "measure") and self._uses_cuda_graphs():
+            words.append("--cuda-graphs")
         return words
+
+    def _uses_cuda_graphs(self) -> bool:
+        """A graph replays kernels and skips Python, on which a plugin's step may depend."""
+        if self.config["cuda_graphs"] != "auto":
+            return self.config["cuda_graphs"]
+        return not any(plugin.kind in _PARTS_OF_A_STEP for plugin in self.config["plugins"])

@@ -216,7 +216,7 @@ _TOP = {
     "device": choice("auto", "cpu", "cuda"),
     "precision": choice("auto", "float32"),
     "compile": auto_or(boolean),
-    "cuda_graphs": boolean,
+    "cuda_graphs": auto_or(boolean),
     "plugins": list_of(text, may_be_empty=True),
     "threads": auto_or(integer(1, 1024)),
     "checkpoint_minutes": _positive,

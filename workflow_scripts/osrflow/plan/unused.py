@@ -188,7 +188,7 @@ def _why_call_ignores(key: Key, builder: Builder, typed: list[Key]) -> str | Non
             for plugin in config["plugins"]:
                 if not _is_selected(plugin, builder):
                     return _not_in_run(f"the {plugin.kind} {plugin.name}", config)
-        case ("cuda_graphs",) if config["cuda_graphs"] and config["device"] == "cpu":
+        case ("cuda_graphs",) if config["cuda_graphs"] is True and config["device"] == "cpu":
             return "device is cpu"
         case ("retrain",) if config["retrain"] and config["only_finished"]:
             return "only_finished trains nothing"
@@ -223,6 +223,6 @@ def refuse_unused_on_machine(config: Settings, invocation: Invocation) -> None:
     for key in ("cluster", "max_runtime"):
         if invocation.on_command_line(key):
             raise _no_effect((key,), "jobs run on this machine unless a SLURM --profile is given")
-    asks_for_graphs = invocation.on_command_line("cuda_graphs") and config["cuda_graphs"]
+    asks_for_graphs = invocation.on_command_line("cuda_graphs") and config["cuda_graphs"] is True
     if asks_for_graphs and not invocation.local_gpus:
         raise _no_effect(("cuda_graphs",), "this machine has no visible GPU")

@@ -10,6 +10,7 @@ from osrflow import files
 from osrflow.plan.code import digest
 from osrflow.plan.overview import announcement
 from osrflow.stages.entry import Stage, run_stage
+from osrflow.training.acceleration import STEPS_BEFORE_CAPTURE, accelerate
 from osrflow.training.hardware import claim_hardware
 from osrflow.training.method import Method
 from osrflow.training.noise import method_on_noise
@@ -26,10 +27,13 @@ def _seconds(work: Callable[[], torch.Tensor]) -> float:
     return statistics.median(timed)
 
 
-def _time(method: Method) -> tuple[float, float]:
+def _time(method: Method, graphs: bool) -> tuple[float, float]:
     """The seconds of a training step, and of an image in evaluation."""
     (batch,), images = method.batches(0), next(method.run.train.unaugmented())
     method.network.train()
+    if accelerate(method, "false", graphs, steps=0):
+        for _ in range(STEPS_BEFORE_CAPTURE):
+            method.step(batch)
     step = _seconds(lambda: method.step(batch))
     method.network.eval()
     with torch.no_grad():
@@ -44,7 +48,8 @@ def main(stage: Stage) -> None:
             batch, side = work["batches"][hardware.device.type], work["side"]
             settings = work["settings"] | {"batch_size": batch}
             if (same := digest([settings, side])) not in timed:
-                timed[same] = _time(method_on_noise(settings, side, batch, hardware))
+                method = method_on_noise(settings, side, batch, hardware)
+                timed[same] = _time(method, stage.cuda_graphs)
             measured["step_seconds"][key] = timed[same][0] * work["batches"]["cuda"] / batch
             measured["image_seconds"][key] = timed[same][1]
         measured["hardware"] = hardware.describe()

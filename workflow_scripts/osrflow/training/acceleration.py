@@ -1,5 +1,6 @@
 """Faster ways to take the same steps: compiled losses, and a whole step as one CUDA graph."""
 
+import warnings
 from collections.abc import Callable
 
 import torch
@@ -10,10 +11,10 @@ from osrflow.training.summed_batch_norm import use_summed_batch_norm
 
 Step = Callable[[Batch], Tensor]
 
-# Compiling takes a minute or two, which a shorter run would not win back.
-_FEWEST_STEPS_TO_COMPILE = {"cuda": 10_000, "cpu": 3000}
+# Compiling takes up to two minutes, which a shorter run would not win back.
+_FEWEST_STEPS_TO_COMPILE = {"cuda": 30_000, "cpu": 3000}
 _FIRST_TRITON_GPU = (8, 0)
-_STEPS_BEFORE_CAPTURE = 3
+STEPS_BEFORE_CAPTURE = 3
 
 
 def repays_compiling(device: torch.device, steps: int) -> bool:
@@ -36,11 +37,18 @@ def can_compile(device: torch.device) -> bool:
 
 def compile_losses(method: Method, backend: str = "inductor") -> None:
     """The backward pass is compiled with them. The update is one fused kernel already."""
-    for module in method.modules if method.device.type == "cpu" else ():
-        use_summed_batch_norm(module)
+    # Float32 is meant to be exact, and the softmax is a negligible part of a step.
+    warnings.filterwarnings("ignore", r"TensorFloat32 tensor cores|\s*Online softmax is disabled")
+    options = None
+    if method.device.type == "cpu":
+        for module in method.modules:
+            use_summed_batch_norm(module)
+    else:
+        # Stay channels-last. Otherwise torch 2.11 mistakes the layout of a convolution's gradient.
+        options = {"force_layout_optimization": True}
     for name in method.compilable:
         compiled = torch.compile(
-            getattr(method, name), fullgraph=True, dynamic=False, backend=backend
+            getattr(method, name), fullgraph=True, dynamic=False, backend=backend, options=options
         )
         setattr(method, name, compiled)
 
@@ -59,7 +67,7 @@ class GraphedStep:
 
     def __call__(self, batch: Batch) -> Tensor:
         self._taken += 1
-        if self._taken <= _STEPS_BEFORE_CAPTURE:
+        if self._taken <= STEPS_BEFORE_CAPTURE:
             torch.cuda.synchronize()
             with torch.cuda.stream(self._stream):
                 loss = self._step(batch)

@@ -24,7 +24,8 @@ def divergence_from_uniform(logits: Tensor) -> Tensor:
 
 
 class Training(MiniBatchMethod):
-    compilable = ("both_kinds", "critic_loss", "generator_loss", "loss")
+    # Not the generator: torch 2.11 mistakes the layout of its first layer's gradient on a GPU.
+    compilable = ("critic_loss", "generator_loss", "loss")
 
     def __init__(self, run: Run) -> None:
         super().__init__(run, build_network(run.settings, run.inputs))

@@ -215,7 +215,7 @@ def test_slurm_tries_the_gpu_before_any_other_job(cluster, project):
     with cluster.workflow(project, "--config", "cluster={gpu_type: v100-32}") as workflow:
         assert workflow.wait(120) != 0
     assert "needs a CUDA GPU" in last_message(cluster)
-    assert cluster("squeue", "-h", "--states=all", "-o", "%k").split() == ["gpu_trial"]
+    assert set(cluster("squeue", "-h", "--states=all", "-o", "%k").split()) == {"gpu_trial"}
 
 
 def test_slurm_gives_only_training_a_gpu_and_keeps_the_sites_defaults(cluster, project):

@@ -1,18 +1,24 @@
 """What a job asks a cluster for, and the sizes that it follows from."""
 
+import json
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from osrflow import files
+from osrflow.data.split import Subset
 from osrflow.errors import UserError
+from osrflow.few_shot.evaluation import Embeddings
 from osrflow.models.encoder import Encoder, Inputs
-from osrflow.plan import resources, sizes
+from osrflow.plan import overview, resources, sizes
 from osrflow.plan.config import check_files
-from project import load_config
-from runs import method_for, run_job
+from osrflow.training.images import Images
+from project import ROOT, call, load_config, planned_jobs
+from runs import CPU, method_for, run_job
 
 
 @pytest.mark.parametrize(
@@ -50,6 +56,29 @@ def test_a_runs_estimated_steps_and_batch_are_near_its_real_ones(request, data, 
     size = sizes.training(run_job(variant, benchmark))
     assert size.steps == pytest.approx(method.total_steps, rel=0.15)
     assert size.batch == len(next(method.batches(0))["images"])
+
+
+@pytest.mark.parametrize("protocol", ["text", "released"])
+@pytest.mark.parametrize("gaussian", [True, False])
+def test_an_images_estimated_embeddings_are_its_real_ones(digit_pairs, protocol, gaussian):
+    chosen = ("peeler", "pairs_5w1s")
+    network = method_for(digit_pairs, *chosen, protocol=protocol, gaussian=gaussian).network.eval()
+    network.flip = True  # digits are not mirrored, and the papers' images are
+    two = Subset(np.arange(2), np.arange(2), ["a", "b"])
+    embeddings = Embeddings.compute(network, Images(digit_pairs.images, two, CPU.device), True)
+    estimated = sizes.embedding_bytes(run_job(*chosen, protocol=protocol, gaussian=gaussian))
+    assert estimated == sum(part[0].nbytes for part in embeddings.stored)
+
+
+def test_the_papers_evaluations_ask_for_what_they_hold():
+    requests = {
+        amounts(job)["mem_mb"]
+        for job in planned_jobs(load_config("paper"), "episodes").values()
+        if job.inputs["run"].settings["method"] == "few_shot_released"
+    }
+    # Ten crops of 12,000 test images, each with two maps of 512 × 5 × 5 numbers.
+    held = 10 * 12_000 * 2 * 512 * 25 * 4 / 1e6
+    assert held < max(requests) < held + 7000
 
 
 def amounts(job, folder=Path("none"), attempt=1, most=10**6):
@@ -100,3 +129,30 @@ def test_slurms_own_way_to_write_a_time_is_refused_not_misread(tmp_path):
         check_files([path])
     with pytest.raises(UserError, match="like 90, 12h or 2d"):
         load_config(max_runtime="1-00:00:00")
+
+
+_TWO_STEPS = """
+import json, resource, sys
+from osrflow.training.hardware import tune
+from osrflow.training.noise import method_on_noise
+from runs import CPU
+
+settings = json.loads(sys.argv[1])
+tune(CPU.device, 1)
+method = method_on_noise(settings, 32, settings["batch_size"], CPU)
+for batch in 2 * list(method.batches(0)):
+    method.step(batch)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("backbone", "batch"), [("resnet18", 256), ("resnet101", 64)])
+def test_training_asks_for_more_memory_than_it_uses_and_not_much_more(backbone, batch):
+    run = run_job("base", "ci_10", backbone=backbone, batch_size=batch)
+    settings = json.dumps(overview.workload(run)["settings"] | {"batch_size": batch})
+    path = f"{ROOT / 'workflow_scripts'}:{ROOT / 'tests'}"
+    used = float(call([sys.executable, "-c", _TWO_STEPS, settings], ROOT, PYTHONPATH=path))
+    asked = resources.amounts(run, Path("none"), False, 1, 1, 60)["mem_mb"]
+    print(f"{used:.0f} MB used, {asked} MB asked for")
+    assert used < asked < 2.5 * used

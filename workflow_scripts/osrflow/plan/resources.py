@@ -23,7 +23,11 @@ _EVALUATIONS = ("features", "episodes", "frames")
 _GPU_OPERATIONS, _GPU_STEP_SECONDS, _CORE_OPERATIONS = 5e12, 0.02, 2e10
 _DECODED_IMAGES_A_SECOND = 20
 _SPARE_MINUTES, _MEASURED_MARGIN = 10, 1.3
+# What a job holds whatever its size. docs/clusters.md has the measurements behind the requests.
 _PYTHON_MB, _TORCH_MB, _CUDA_MB = 800, 2000, 6000
+_EVALUATED_BATCH_MB = 1200
+_DECODERS_MB = 2000
+_MEMORY_MARGIN = 1.2
 
 
 def _seconds(job: Job, folder: Path, gpu: bool, threads: int) -> float:
@@ -46,19 +50,28 @@ def _seconds(job: Job, folder: Path, gpu: bool, threads: int) -> float:
     return len(job.inputs) if job.stage == "report" else 0
 
 
+def _evaluation_bytes(job: Job) -> float:
+    if job.stage != "episodes":
+        return sizes.image_bytes(job) + 3 * sizes.feature_bytes(job)  # they are joined and saved
+    val, test = (sizes.episode_images(job, side) for side in ("val", "test"))
+    embeddings = max(val, test) * sizes.embedding_bytes(job.inputs["run"])  # one side at a time
+    return embeddings + 3 * job.data.side**2 * (val + test)
+
+
 def _megabytes(job: Job, gpu: bool) -> float:
     torch = _CUDA_MB if gpu else _TORCH_MB
     if job.nested:
         return max(_megabytes(step, gpu) for step in job.nested)
     if job.stage == "train":
-        return torch + (sizes.image_bytes(job) + (not gpu) * sizes.training(job).step_bytes) / 1e6
+        step = 0 if gpu else _MEMORY_MARGIN * sizes.step_bytes(job)
+        return torch + (sizes.image_bytes(job) + step) / 1e6
     if job.stage in _EVALUATIONS:
-        return torch + (sizes.image_bytes(job) + 3 * sizes.feature_bytes(job)) / 1e6
+        return torch + (0 if gpu else _EVALUATED_BATCH_MB) + _evaluation_bytes(job) / 1e6
     if job.stage in ("metrics", "illustrations"):
         return _PYTHON_MB + 6 * sizes.feature_bytes(job.inputs["features"]) / 1e6
     if job.stage == "prepare":
         streams = job.data.reader in ("images", "aircraft", "tiny_imagenet")
-        return 2 * _TORCH_MB + (not streams) * 3 * sizes.image_bytes(job) / 1e6
+        return _TORCH_MB + (_DECODERS_MB if streams else 3 * sizes.image_bytes(job) / 1e6)
     return _PYTHON_MB if job.stage in _WITHOUT_TORCH else torch
 
 

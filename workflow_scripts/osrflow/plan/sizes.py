@@ -7,19 +7,24 @@ from osrflow.files import Settings
 from osrflow.plan import splits
 from osrflow.plan.job import Job
 
-# At width 64 and 32 px: multiply-adds an image, parameters, and features for each unit of width.
+# At width 64 and 32 px: an image's multiply-adds, the parameters, the features for each unit of
+# width, and the bytes that each image of a batch was measured to add to training in float32.
 _NETWORKS = {
-    "resnet18": (0.56e9, 11.2e6, 8),
-    "resnet34": (1.16e9, 21.3e6, 8),
-    "resnet50": (1.30e9, 23.5e6, 32),
-    "resnet101": (2.52e9, 42.5e6, 32),
-    "resnet12": (0.38e9, 8.0e6, 8),
-    "convnet": (0.17e9, 1.0e6, 32),
+    "resnet18": (0.56e9, 11.2e6, 8, 6.8e6),
+    "resnet34": (1.16e9, 21.3e6, 8, 10.4e6),
+    "resnet50": (1.30e9, 23.5e6, 32, 34e6),
+    "resnet101": (2.52e9, 42.5e6, 32, 56e6),
+    "resnet12": (0.38e9, 8.0e6, 8, 5e6),
+    "convnet": (0.17e9, 1.0e6, 32, 3e6),
 }
 _STEM_STRIDES = {"small": 1, "pooled": 2, "imagenet": 4}
 _BASE_IMAGES_OF_RELEASED = 75
 _PASSES_OF_A_GAN_STEP = {"confidence": 4, "autoencoder": 4}
-_BYTES_AN_OPERATION = 0.025  # kept for the backward pass, at width 64
+_BYTES_BEFORE_POOLING = 3.4e6  # what a stem that pools adds to those
+_ACTIVATIONS_OF_A_GAN_STEP = {"confidence": 2.3}  # measured, against a classifier's
+_BYTES_A_PARAMETER = 24  # with its gradient and the optimizer's state
+_CROPS_OF_RELEASED = 10
+_CALIBRATION_IMAGES_A_CLASS = 30
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Network:
     operations: float  # to pass one image forward
     parameters: float
     features: int
-    width: int
+    activation_bytes: float  # of one image, kept for the backward pass
 
 
 def network(settings: Settings, side: int) -> Network:
@@ -36,13 +41,20 @@ def network(settings: Settings, side: int) -> Network:
         "width": settings["generator_width"],
     }
     name, width = f"{backbone['family']}{backbone.get('depth', '')}", backbone["width"]
-    multiply_adds, parameters, features = _NETWORKS.get(name, _NETWORKS["resnet18"])
+    multiply_adds, parameters, features, activations = _NETWORKS.get(name, _NETWORKS["resnet18"])
     stem = backbone.get("stem", "small")
     if stem == "auto":
         stem = "small" if side <= 64 else "pooled" if side <= 128 else "imagenet"
-    area, breadth = (side / _STEM_STRIDES[stem] / 32) ** 2, (width / 64) ** 2
-    features = ceil(features * width * (area if name == "convnet" else 1))
-    return Network(2 * multiply_adds * area * breadth, parameters * breadth, features, width)
+    area = (side / _STEM_STRIDES[stem] / 32) ** 2
+    widening = width / 64
+    if stem != "small":
+        activations += _BYTES_BEFORE_POOLING
+    return Network(
+        operations=2 * multiply_adds * area * widening**2,
+        parameters=parameters * widening**2,
+        features=ceil(features * width * (area if name == "convnet" else 1)),
+        activation_bytes=activations * area * widening,
+    )
 
 
 @dataclass(frozen=True)
@@ -55,11 +67,6 @@ class Training:
     @property
     def step_operations(self) -> float:
         return 3 * self.network.operations * self.batch * self.passes
-
-    @property
-    def step_bytes(self) -> float:
-        kept = self.batch * self.network.operations * _BYTES_AN_OPERATION * 64 / self.network.width
-        return kept * self.passes + 24 * self.network.parameters
 
 
 def known_classes(run: Job) -> int:
@@ -91,6 +98,29 @@ def training(run: Job) -> Training:
     return Training(network(settings, data.side), steps, batch, passes)
 
 
+def step_bytes(run: Job) -> float:
+    """What a training step holds on its device."""
+    size = training(run)
+    images = size.batch * _ACTIVATIONS_OF_A_GAN_STEP.get(run.settings["method"], 1)
+    return images * size.network.activation_bytes + _BYTES_A_PARAMETER * size.network.parameters
+
+
+def episode_images(job: Job, side: str) -> int:
+    """Of the classes on one side, "val" or "test", of a few-shot split."""
+    labels, data = job.inputs["split"].settings[side], job.data
+    if data.counts:
+        return sum(sum(data.counts[label][1:]) for label in labels)
+    return len(labels) * data.training_images // data.classes
+
+
+def embedding_bytes(run: Job) -> int:
+    """Of one image in a few-shot evaluation."""
+    numbers = network(run.settings, run.data.side).features
+    if run.settings["method"] == "few_shot_released":
+        numbers *= _CROPS_OF_RELEASED * (run.data.side // 16) ** 2  # it keeps whole maps
+    return 4 * numbers * (2 if run.settings["gaussian"] else 1)
+
+
 def evaluated_images(job: Job) -> int:
     other = job.inputs.get("unknown_dataset")
     return job.data.images + (other.data.images - other.data.training_images if other else 0)
@@ -107,11 +137,9 @@ def evaluation_operations(job: Job) -> float:
 
 
 def feature_bytes(job: Job) -> int:
-    """Of the features of all images, whether they are stored or only held in memory."""
+    """Of the features and logits of all images."""
     run = job.inputs["run"]
     numbers = network(run.settings, job.data.side).features + known_classes(run)
-    if run.settings["method"] == "few_shot_released":
-        numbers *= 4 * (job.data.side // 16) ** 2  # maps, in ten views for a fifth of the images
     return 4 * numbers * evaluated_images(job)
 
 
@@ -127,7 +155,9 @@ def disk_bytes(job: Job) -> int:
     if job.stage == "episodes":
         episode = job.settings["episode"]
         queries = episode["ways"] * episode["queries"] + episode["open_queries"]
-        return 4 * job.settings["count"] * queries * (episode["ways"] + 2)
+        kept = _CALIBRATION_IMAGES_A_CLASS * len(job.inputs["split"].settings["val"])
+        calibration = kept * embedding_bytes(job.inputs["run"])
+        return 4 * job.settings["count"] * queries * (episode["ways"] + 2) + calibration
     if job.stage == "prepare":
         return image_bytes(job)
     return job.data.archive_bytes if job.stage == "download" and job.form else 0

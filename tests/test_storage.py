@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ from osrflow.plan import claims
 from osrflow.reporting import sections
 from osrflow.stages import features, report
 from pictures import class_folders, write_files
+from project import ROOT
 
 ANIMALS = dict.fromkeys(["ant", "bee", "cat", "dog"], 10)
 SMALL = {
@@ -299,6 +301,16 @@ def test_storage_that_overlaps_the_images_is_refused(fresh, storage, words):
     assert contents(".") == before
 
 
+def test_images_in_storage_are_refused_through_a_manifest_and_a_link(fresh):
+    write_files(Path("results/old"), class_folders(ANIMALS))
+    rows = (f"results/old/{name},{name[:3]}\n" for name in class_folders(ANIMALS))
+    Path("list.csv").write_text("path,label\n" + "".join(rows))
+    Path("pics/eel").symlink_to("../results/old/ant")
+    for images in ("list.csv", "pics"):
+        with pytest.raises(UserError, match=r"storage\.results: results holds .*\.png"):
+            own(images=images)
+
+
 @pytest.mark.parametrize("stopped_before", ["train", None])
 def test_other_images_of_one_name_do_not_share_a_model(fresh, stopped_before):
     own().run(before=stopped_before)
@@ -391,3 +403,35 @@ def test_gc_spares_a_live_run_and_the_queue_of_a_running_workflow(finished):
         assert "Every run is needed" in run_gc()
     workflow.release()  # as by a kill, which leaves the file
     assert "2 runs, " in run_gc()
+
+
+# What the first release stored
+
+
+@pytest.fixture
+def of_first_release(tmp_path, monkeypatch):
+    """Commit 7f6f456 wrote these with the settings `SMALL`. It kept no record of a report's files."""
+    monkeypatch.chdir(tmp_path)
+    with tarfile.open(ROOT / "tests/results-7f6f456.tar.xz") as archive:
+        archive.extractall(filter="data")
+
+
+def answers(model):
+    return [found.score for found in Recognizer(model).predict("pics/ant")]
+
+
+@pytest.mark.parametrize("on_code_change", ["keep", "retrain"])
+def test_results_of_the_first_release_are_taken_over_without_loss(of_first_release, on_code_change):
+    write_files(REPORT, {"figures/mine.png": b"mine"})
+    before, runs, answered = published(), contents("results/runs"), answers(MODEL)
+    assert "Every run is needed" in run_gc()
+    call = own(on_code_change=on_code_change).run()
+    assert not call.failures and ("train" in call.stages) == (on_code_change == "retrain")
+    assert (published() | published(REPORT / "replaced-1")).items() >= before.items()
+    assert (REPORT / "figures/mine.png").exists()
+    assert answers(REPORT / "replaced-1/model") == answered
+    assert on_code_change == "retrain" or answers(MODEL) == pytest.approx(answered, rel=1e-3)
+    assert contents("results/runs").items() >= runs.items()
+    assert ("Every run is needed" if on_code_change == "keep" else "2 runs, ") in run_gc()
+    own(on_code_change=on_code_change, keep_known=0.8).run()
+    assert not (REPORT / "replaced-2").exists()

@@ -33,14 +33,15 @@ def stage_model(decision: files.Settings, results: Path, staged: Path) -> None:
             raise UserError(f"{source} is damaged, and was not published. Run the workflow again.")
 
 
-def publish(decision: files.Settings, results: Path, model: Path) -> None:
-    """A first model, for a report that has none yet."""
-    report = model.parent
+def publish_first_model(decision: files.Settings, report: Path) -> None:
+    """Only into a report's folder that has none yet."""
+    model = report / files.DELIVERED
     with tempfile.TemporaryDirectory() as staged, file_lock(report / files.LOCK):
         if not (model / files.MODEL).exists():
-            stage_model(decision, results, Path(staged))
+            stage_model(decision, report.parent, Path(staged))
             earlier = ReportRecord.read(report)
             _replace_files(Path(staged), report, earlier, replace(earlier, built=None))
+            print(f"A first model is ready, until the comparison ends:\n  {usage(model)}")
 
 
 def publish_report(staged: Path, report: Path, record: ReportRecord) -> None:
@@ -82,7 +83,7 @@ def _keep_what_would_be_lost(
         if sha256(report / name) not in (None, new.get(name)) and (report / name).stat().st_size
     ]
     kept = {name for name in leaving if not earlier.is_as_written(report, name)}
-    if MODEL_FILES[0] in leaving and _is_the_only_copy(report):
+    if kept & set(MODEL_FILES) or (MODEL_FILES[0] in leaving and _is_the_only_copy(report)):
         kept |= {name for name in MODEL_FILES if (report / name).is_file()}
     if not (kept := kept - {files.REPORT_SPEC}):
         return
@@ -91,7 +92,7 @@ def _keep_what_would_be_lost(
     for name in kept:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(report / name, folder / name)
-    print(f"Files that could not be made again were not overwritten, but moved to {folder}.")
+    print(f"Earlier files that osrflow could not make again are kept in {folder}.")
 
 
 def _is_the_only_copy(report: Path) -> bool:

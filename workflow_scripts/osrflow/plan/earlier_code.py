@@ -56,8 +56,9 @@ class EarlierRuns:
         spec = files.read_json_or(self.results / folder / files.SPEC, {"inputs": {}})
         for role, stored in spec["inputs"].items():
             if stored["root"] == "results" and stored["folder"] != inputs[role].folder:
-                needed = files.MODEL if inputs[role].stage == "train" else files.SPLIT
-                if is_whole(self.results / stored["folder"] / needed):
+                is_run = inputs[role].stage == "train"
+                needed = [files.MODEL] if is_run else [files.SPLIT, files.DATA_NOTES]
+                if all(is_whole(self.results / stored["folder"] / name) for name in needed):
                     inputs[role] = self._stored(inputs[role], stored["folder"])
         code_digest = folder.rpartition("-")[2]
         return replace(job, folder=folder, inputs=inputs, code_digest=code_digest, after=[])

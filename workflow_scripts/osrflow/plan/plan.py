@@ -26,6 +26,7 @@ from osrflow.plan.gpu_check import check_gpu
 from osrflow.plan.invocation import Invocation
 from osrflow.plan.job import Job
 from osrflow.plan.launcher import Launcher
+from osrflow.plan.overlap import refuse_files_in_storage
 from osrflow.plan.report_spec import plan_report
 from osrflow.plan.retraining import Retraining
 from osrflow.plan.stored import Stored
@@ -55,6 +56,8 @@ class Plan(Tasks):
         self.stored = Stored(self.storage)
         self._gaps = self._allowed_gaps()
         self._plan_jobs()
+        for key, paths in self.builder.datasets.local_files.items():
+            refuse_files_in_storage(self.storage, key, paths)
         self._named_by_images = raw_config["name"] == "auto"
         self._source = self._own_source()
         self._refuse_to_replace_others()
@@ -258,6 +261,8 @@ class Plan(Tasks):
         failed = {folders[output]: why for output, why in messages.items() if output in folders}
         failures = read_failures(self.report_folder) | failed
         write_failures(self.report_folder, failures)
+        if not self.config["retrain"]:  # else the same command is to go on with its runs
+            self._retraining.end(self.runs)
         gaps = Gaps(Stored(self.storage), failures, may_train=True)
         evaluated = (job for job in self.report.inputs.values() if job.output == files.METRICS)
         return (

@@ -1,5 +1,6 @@
 """The runs that `retrain` names. After an interruption, the same command goes on with them."""
 
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -28,8 +29,11 @@ class Retraining:
         for pattern in self.patterns:
             if not any(matches(run, [pattern]) for run in known):
                 raise UserError(f"retrain: '{pattern}' is not among the runs of these studies.")
-        begun = self._begun()
-        return {run for run in runs if matches(run, self.patterns) and run.folder not in begun}
+        named, begun = {run for run in runs if matches(run, self.patterns)}, self._begun()
+        resumed = {run for run in named if run.folder in begun}
+        if resumed:
+            print("retrain: going on with what an unfinished call began.", file=sys.stderr)
+        return named - resumed
 
     def begin(self, run: Job) -> None:
         folder = self.results / run.folder

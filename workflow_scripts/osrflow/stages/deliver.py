@@ -11,7 +11,7 @@ from osrflow import files, parts
 from osrflow.data.outputs import load_outputs
 from osrflow.files import Settings
 from osrflow.metrics.thresholds import conformal_threshold
-from osrflow.publishing import publish, usage
+from osrflow.publishing import publish_first_model
 from osrflow.stages.entry import Stage, run_stage
 
 
@@ -76,11 +76,8 @@ def main(stage: Stage) -> None:
             for name, counted in (("images", None), ("kept", kept), ("correct", kept & correct))
         },
     }
-    if (name := stage.settings["publish"]) and not (
-        model := stage.results / name / files.DELIVERED
-    ).exists():
-        publish(decision, stage.results, model)
-        print(f"A first model is ready, until the comparison ends:\n  {usage(model)}")
+    if name := stage.settings["publish"]:
+        publish_first_model(decision, stage.results / name)
     files.write_json(stage.folder / files.DECISION, decision)
 
 

@@ -149,7 +149,7 @@ def test_the_ablations_compare_each_factors_range_with_the_open_set_loss(tmp_pat
 
     claim = judged(tmp_path, "paper", values, run="ablations")["P4"]
     assert claim.comparisons[0].differences == pytest.approx([4.2 - 9] * 3)
-    assert (claim.verdict, claim.tally) == ("contradicted", "1 contradicted, 2 not counted")
+    assert (claim.verdict, claim.tally) == ("contradicted", "1 contradicted; 2 not counted")
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ def test_the_ablations_compare_each_factors_range_with_the_open_set_loss(tmp_pat
         ({"sweep": {"unseen_classes": [5]}}, ""),
         (
             {"benchmarks": "pairs_5w1s", "sweep": {"unseen_classes": [2, 5]}},
-            "1 holds here, not run: 5-way 1-shot",
+            "1 holds here; not run: 5-way 1-shot",
         ),
     ],
 )
@@ -270,7 +270,7 @@ def test_at_paper_scale_a_missing_benchmark_keeps_a_claim_open(tmp_path):
     )
     assert (claims["R3"].verdict, claims["R3"].tally) == (
         "inconclusive",
-        "2 supported, not run: TIN 100-100",
+        "2 supported; not run: TIN 100-100",
     )
     assert claims["R1"].verdict == "inconclusive" and len(claims["R1"].missing) == 4
     assert judged(tmp_path, "quick", values, run="regularizers")["R1"].verdict == "holds here"

@@ -11,6 +11,15 @@ from osrflow.reporting.exhibit import Exhibit
 from osrflow.reporting.results import group
 
 
+def _count(same: list[Comparison]) -> str:
+    """Of comparisons with one verdict."""
+    words = wording.so_many(len(same), same[0].verdict)
+    if not any(one.by_chance for one in same):
+        return words
+    standing = sum(one.contradicts for one in same)
+    return f"{words} ({standing or 'none'} after Holm's correction)"
+
+
 @dataclass(frozen=True)
 class Claim:
     name: str
@@ -64,21 +73,21 @@ class Claim:
 
     @property
     def tally(self) -> str:
-        found = []
         by_verdict = group(self.counted, lambda one: one.verdict)
-        for verdict in sorted(by_verdict, key=wording.ORDER.index):
-            same = by_verdict[verdict]
-            found.append(wording.so_many(len(same), verdict))
-            if any(one.by_chance for one in same):
-                standing = sum(one.contradicts for one in same)
-                found[-1] += f" ({standing or 'none'} after Holm's correction)"
+        ordered = sorted(by_verdict, key=wording.ORDER.index)
+        parts = [", ".join(_count(by_verdict[verdict]) for verdict in ordered)]
         if short := sum(bool(one.unfinished and one.differences) for one in self.counted):
-            found[-1] += f"; seeds are missing in {short}"
+            parts.append(f"seeds are missing in {short}")
         if uncounted := len(self.comparisons) - len(self.counted):
-            found.append(f"{uncounted} not counted")
+            parts.append(f"{uncounted} not counted")
         if self.missing and self.comparisons:
-            found.append(f"not run: {', '.join(self.missing)}")
-        return ", ".join(found)
+            parts.append(f"not run: {', '.join(self.missing)}")
+        return "; ".join(filter(None, parts))
+
+    @property
+    def waits(self) -> bool:
+        """Whether some of its runs are planned, and have no result."""
+        return any(one.unfinished for one in self.counted)
 
     @property
     def effects(self) -> list[Comparison]:

@@ -79,7 +79,7 @@ class Delivered:
             )
         header = [
             "Recipe",
-            "Its best score",
+            "Score",
             "Validation OSCR (%) ↑",
             "Validation balanced accuracy (%) ↑",
             "Balanced accuracy (%) ↑",

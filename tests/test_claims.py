@@ -138,7 +138,7 @@ def test_peeler_meets_each_baselines_own_score_and_missing_ones_keep_the_claim_o
     claim = judged(tmp_path, "quick", values, run="large_scale", studies=study)["P1"]
     assert [round(np.mean(one.differences)) for one in claim.comparisons] == [11, 9, 0, 0]
     assert claim.verdict == "inconclusive" and claim.tally.endswith(
-        "not run: G-OpenMax, Counterfactual, Confidence"
+        "it also needs G-OpenMax, Counterfactual, Confidence"
     )
 
 
@@ -166,7 +166,7 @@ def test_the_ablations_compare_each_factors_range_with_the_open_set_loss(tmp_pat
         ({"sweep": {"unseen_classes": [5]}}, ""),
         (
             {"benchmarks": "pairs_5w1s", "sweep": {"unseen_classes": [2, 5]}},
-            "1 holds here; not run: 5-way 1-shot",
+            "1 holds here; it also needs 5-way 1-shot",
         ),
     ],
 )
@@ -270,7 +270,7 @@ def test_at_paper_scale_a_missing_benchmark_keeps_a_claim_open(tmp_path):
     )
     assert (claims["R3"].verdict, claims["R3"].tally) == (
         "inconclusive",
-        "2 supported; not run: TIN 100-100",
+        "2 supported; it also needs TIN 100-100",
     )
     assert claims["R1"].verdict == "inconclusive" and len(claims["R1"].missing) == 4
     assert judged(tmp_path, "quick", values, run="regularizers")["R1"].verdict == "holds here"

@@ -128,6 +128,11 @@ def test_a_departure_touches_only_the_values_that_it_moves(
     assert touched == {(variant, metric) for variant in variants for metric in metrics}
 
 
+def test_other_unknown_images_leave_the_accuracies_as_the_reproduction(tmp_path):
+    results = on_one_benchmark(tmp_path, "regularizers", "ci_10", {"cifar100": LOSSLESS})
+    assert page.shown_scale(results) == "marked"
+
+
 def test_a_study_excuses_a_setting_only_where_it_sweeps_it(tmp_path):
     results = planned_results(
         tmp_path, "paper", accuracies, run="ablations", seeds=1, defaults={"unseen_classes": 2}

@@ -81,7 +81,7 @@ class Claim:
         if uncounted := len(self.comparisons) - len(self.counted):
             parts.append(f"{uncounted} not counted")
         if self.missing and self.comparisons:
-            parts.append(f"not run: {', '.join(self.missing)}")
+            parts.append(f"it also needs {', '.join(self.missing)}")
         return "; ".join(filter(None, parts))
 
     @property

@@ -222,8 +222,9 @@ class Results:
 
     @cached_property
     def _reproduced(self) -> set[tuple[str, str]]:
-        """The studies and benchmarks of the finished runs with a paper's data and settings."""
-        return {(cell.study, cell.benchmark) for cell in finished(self.all) if not depart([cell])}
+        """The studies and benchmarks with a finished model that was trained as in a paper."""
+        faithful = (cell for cell in finished(self.all) if not cell.departs(ACCURACY))
+        return {(cell.study, cell.benchmark) for cell in faithful}
 
     @property
     def reproduces(self) -> bool:

@@ -14,7 +14,7 @@ retrain: []           # only as --config retrain=RUN: train these runs again
 # With presets/own.yaml. See docs/own-images.md.
 images: null           # class folders, a zip or tar of them, or a CSV or TSV of paths and labels
 unknown_images: null   # a second set, to take the unknown images from
-# A list under the key `exclude` names images or folders to leave out.
+# A list under the key `exclude` names classes, images or folders to leave out.
 
 # The machine. Changing these retrains nothing.
 device: auto      # auto, cpu or cuda. auto takes a GPU if there is one, and at paper scale insists

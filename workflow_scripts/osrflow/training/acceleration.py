@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -39,7 +40,7 @@ def compile_losses(method: Method, backend: str = "inductor") -> None:
     """The backward pass is compiled with them. The update is one fused kernel already."""
     # Float32 is meant to be exact, and the softmax is a negligible part of a step.
     warnings.filterwarnings("ignore", r"TensorFloat32 tensor cores|\s*Online softmax is disabled")
-    options = None
+    options: dict[str, Any] | None = None
     if method.device.type == "cpu":
         for module in method.modules:
             use_summed_batch_norm(module)

@@ -2,17 +2,18 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from osrflow.data.layouts.class_names import class_name
 from osrflow.data.layouts.listing import UNKNOWN, Entry, Listing, Part, may_be_image, some
-from osrflow.data.layouts.split_names import is_filler, plain_part, split_name
+from osrflow.data.layouts.split_names import is_filler, named_alike, plain_part, split_name
 from osrflow.errors import UserError
 
 Folders = dict[str, set[str]]  # for each top folder, the folders directly inside it
 
 _OR_MANIFEST = "or list the images in a manifest"
+_MOST_SPLITS = 3
 _NUMBERED_PART = re.compile(r"(fold|split|part|batch|set|shard)[\W_]*\d+", re.IGNORECASE)
 
 
@@ -29,6 +30,9 @@ def _wrapper(names: list[str]) -> str:
 
 def _split_folders(tops: Folders) -> dict[str, Part]:
     """The top folders that are splits. A class may be named train, steam_train or test_tube."""
+    alike_named = named_alike(tops)
+    if all(tops.values()) and len(alike_named) == len(tops):
+        return alike_named
     named = {top: found for top in tops if (found := split_name(top))}
     plain = [top for top, found in named.items() if not found.rest]
     nested = [top for top in named if tops[top]]
@@ -37,9 +41,9 @@ def _split_folders(tops: Folders) -> dict[str, Part]:
     several = len(set(splits.values())) > 1
     alike = len({found.rest for found in named.values()}) == 1
     if not nested:
-        if (several and alike) or len({splits[top] for top in plain}) > 1:
+        if alike_named:
             raise UserError(
-                f"the splits {some(named)} hold no class folders. "
+                f"the splits {some(alike_named)} hold no class folders. "
                 f"Give each class a folder inside them, {_OR_MANIFEST}."
             )
         return {}
@@ -107,11 +111,21 @@ def _under_splits(
     return found, loose
 
 
-def _refuse_folders_of_classes(tops: Folders) -> None:
-    if all(map(_NUMBERED_PART.fullmatch, tops)) and (shared := set.intersection(*tops.values())):
+def _may_be_parts(names: list[str], start: int, tops: Folders) -> bool:
+    """As folds are, and splits under names that are not known: few, and one much the largest."""
+    if not (shared := set.intersection(*tops.values())):
+        return False
+    sizes = Counter(name[start:].partition("/")[0] for name in names)
+    second, largest = [0, *sorted(sizes[top] for top in tops)][-2:]
+    uneven = len(tops) <= _MOST_SPLITS and len(shared) > len(tops) and largest >= 2 * second
+    return uneven or all(map(_NUMBERED_PART.fullmatch, tops))
+
+
+def _refuse_folders_of_classes(names: list[str], start: int, tops: Folders) -> None:
+    if _may_be_parts(names, start, tops):
         raise UserError(
-            f"{some(tops)} each hold {some(shared)}, so they may be parts of the set or classes. "
-            f"Name splits train, val and test, and classes otherwise; {_OR_MANIFEST}."
+            f"{some(tops)} each hold {some(set.intersection(*tops.values()))}, so they may be "
+            f"parts of the set or classes. Name splits train, val and test, {_OR_MANIFEST}."
         )
     for top, inner in tops.items():
         if len(again := inner & tops.keys() - {top}) > 1:
@@ -122,14 +136,16 @@ def _refuse_folders_of_classes(tops: Folders) -> None:
 
 
 def _under_classes(names: list[str], start: int, tops: Folders) -> tuple[list[Entry], list[str]]:
-    parts = {folder: plain_part(folder) for inner in tops.values() for folder in inner}
-    splits_inside = any(len(set(map(parts.get, inner)) - {None}) > 1 for inner in tops.values())
+    parts = {top: named_alike(inner) for top, inner in tops.items()}
+    splits_inside = any(parts.values())
     found, loose = [], []
     for name in names:
         folders = name[start:].split("/")[:-1]
         part = Part.TRAIN if folders else None
         if splits_inside and folders and class_name(folders[0]) != UNKNOWN:
-            part = parts[folders[1]] if folders[1:] else None
+            part = (
+                parts[folders[0]].get(folders[1], plain_part(folders[1])) if folders[1:] else None
+            )
         if part is None:
             loose.append(name)
         else:
@@ -153,7 +169,7 @@ def listing(names: list[str]) -> Listing:
         found, loose = _under_splits(names, start, splits)
         remarks.append(f"The splits are the folders {some(splits)}.")
     else:
-        _refuse_folders_of_classes(tops)
+        _refuse_folders_of_classes(names, start, tops)
         found, loose = _under_classes(names, start, tops)
         if any(entry.part != Part.TRAIN for entry in found):
             remarks.append("The splits are the folders inside each class's folder.")

@@ -29,8 +29,12 @@ def _says_more(listed: list[Entry], in_folders: list[Entry]) -> bool:
     pairs = [(entry, by_name[entry.name]) for entry in listed if entry.name in by_name]
     labels = {(ours.label, theirs.label) for ours, theirs in pairs}
     one_to_one = len(labels) == len(dict(labels)) == len({theirs for _, theirs in labels})
-    return not one_to_one or any(
-        ours.group or ours.part not in (Part.TRAIN, theirs.part) for ours, theirs in pairs
+    folders = {entry.label for entry in in_folders}
+    swapped = any(ours != theirs and ours in folders for ours, theirs in labels)
+    return (
+        swapped
+        or not one_to_one
+        or any(ours.group or ours.part not in (Part.TRAIN, theirs.part) for ours, theirs in pairs)
     )
 
 

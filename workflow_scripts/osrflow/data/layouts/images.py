@@ -8,13 +8,14 @@ from osrflow.data.layouts import folder_manifests, manifest, passed_over
 from osrflow.data.layouts.class_names import settle_classes
 from osrflow.data.layouts.exclusions import Exclusions
 from osrflow.data.layouts.file_kinds import is_image
-from osrflow.data.layouts.listing import Entry, Listing
+from osrflow.data.layouts.listing import Entry, Listing, some
 from osrflow.data.tree import MANIFEST_SUFFIXES, Tree, base_name
 from osrflow.errors import UserError
 from osrflow.files import Settings
 
 # Roboflow names each augmented version of IMG_1.jpg like IMG_1_jpg.rf.<hash>.jpg.
 _ROBOFLOW_NAME = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]+\.\w+")
+_ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar")
 
 
 def _with_originals(entries: list[Entry]) -> list[Entry]:
@@ -37,6 +38,8 @@ def _of_folder(tree: Tree, settings: Settings, excluded: Exclusions) -> Listing:
     for name in tree.names():
         if not excluded.has_path(name):
             (images if is_image(tree, name) else others).append(name)
+    if not images and (archives := [name for name in others if name.endswith(_ARCHIVES)]):
+        raise UserError(f"it holds no images, only archives. Extract {some(archives)}.")
     listing, manifests = folder_manifests.listing(
         tree, images, others, settings.get("columns", {}), excluded
     )

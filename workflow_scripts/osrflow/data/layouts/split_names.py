@@ -1,19 +1,28 @@
 """Recognises the split in a name such as Training, TrainData, val_set or seg_test."""
 
 import re
+from collections import defaultdict
+from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
 from osrflow.data.layouts.listing import Part
+from osrflow.data.tree import composed
 
-_PARTS = {
-    **dict.fromkeys(("train", "training", "trainval", "trn"), Part.TRAIN),
-    **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), Part.VAL),
-    **dict.fromkeys(("test", "testing", "eval", "evaluation", "holdout", "tst"), Part.TEST),
+_NAMES = {
+    Part.TRAIN: "train training trainval trn trainings entrenamiento entrainement entraînement "
+    "apprentissage treino treinamento 训练 训练集",
+    Part.VAL: "val valid validate validation dev validierung validierungs validacion validación "
+    "validacao validação 验证 验证集",
+    Part.TEST: "test testing eval evaluation holdout tst prueba teste 测试 测试集",
 }
-_FILLERS = "(?:data|sets?|images?|imgs?|photos|pics|pictures|files|folder|dir|split|labels|list)*"
+_PARTS = {name: part for part, names in _NAMES.items() for name in names.split()}
+_FILLERS = (
+    "(?:data|daten|sets?|images?|imgs?|photos|pics|pictures|files|folder|dir|split|labels|list)*"
+)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
 _SPLIT_WORD = re.compile(f"{_FILLERS}({'|'.join(_PARTS)}){_FILLERS}")
+_GLUED = re.compile("(.*?)(train|val|test)(.*)")  # as in flowerstrain, but also in festival
 
 
 class SplitName(NamedTuple):
@@ -22,7 +31,7 @@ class SplitName(NamedTuple):
 
 
 def _words(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name)]
+    return [word.lower() for word in _WORD.findall(composed(name))]
 
 
 @lru_cache(maxsize=4096)  # a manifest repeats its folders in every row
@@ -40,6 +49,18 @@ def plain_part(name: str) -> Part | None:
     """Of a name that says nothing but the split."""
     found = split_name(name)
     return found.part if found and not found.rest else None
+
+
+def named_alike(names: Collection[str]) -> dict[str, Part]:
+    """The names that differ from another only in their split, as ant_train and ant_test do."""
+    by_rest: dict[str, dict[str, Part]] = defaultdict(dict)
+    for name in names:
+        if found := split_name(name):
+            by_rest[found.rest][name] = found.part
+        elif glued := _GLUED.fullmatch(name.lower()):
+            by_rest[f"{glued[1]} {glued[3]}"][name] = _PARTS[glued[2]]
+    alike = (parts for parts in by_rest.values() if len(set(parts.values())) > 1)
+    return {name: part for parts in alike for name, part in parts.items()}
 
 
 def is_filler(name: str) -> bool:

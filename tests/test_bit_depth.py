@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,9 @@ from PIL import Image
 
 from osrflow.data.pictures import Unreadable, decode
 from osrflow.errors import UserError
+from osrflow.models.store import read_description, save_model
 from pictures import encoded, picture, read, write_files
+from runs import method_for
 
 PHOTOS = [np.asarray(picture(seed)).astype(np.uint16) for seed in range(8)]
 
@@ -73,6 +76,13 @@ def test_a_cameras_narrow_range_gives_the_picture_and_is_kept_for_new_images(tmp
     assert np.abs(dataset.images.astype(int) - np.stack(PHOTOS)[..., :bands]).mean() < 4
     new = decode(write(PHOTOS[3]), 24, **dataset.notes["decoding"])
     np.testing.assert_array_equal(new, dataset.images[3])
+
+
+def test_a_model_stores_the_range_of_its_data(tmp_path, digits):
+    decoding = {"levels": [7400, 7910]}
+    method = method_for(replace(digits, notes={"decoding": decoding}), "base")
+    save_model(method.network, method.run.settings, method.run.inputs, tmp_path)
+    assert read_description(tmp_path)["inputs"]["decoding"] == decoding
 
 
 def test_hot_pixels_a_white_frame_and_test_images_do_not_set_the_range(tmp_path):

@@ -60,12 +60,12 @@ def test_copies_among_a_second_set_of_images_do_not_count_as_unknown(tmp_path):
 def test_copies_in_a_built_in_set_do_not_count_as_unknown(tmp_path, digits):
     members = {f"{n % 3}x/{n}.png": encoded(Image.fromarray(digits.images[n])) for n in range(9)}
     config = load_config("own", images=str(write_files(tmp_path / "p", members)), side=16)
-    builder = new_builder(config, tmp_path)
+    builder = new_builder(config, cache := tmp_path / "cache")
     unknown = builder.datasets.unknown_job("digits", "own")
     for job in (*unknown.inputs.values(), unknown):
-        files.write_json(spec := tmp_path / job.folder / files.SPEC, job.spec())
-        prepare.main(Stage(spec, tmp_path, tmp_path, job.source))
-    np.testing.assert_array_equal(Dataset.load(tmp_path / unknown.folder).images, digits.images[9:])
+        files.write_json(spec := cache / job.folder / files.SPEC, job.spec())
+        prepare.main(Stage(spec, tmp_path / "results", cache, job.source))
+    np.testing.assert_array_equal(Dataset.load(cache / unknown.folder).images, digits.images[9:])
 
 
 def test_no_drawn_split_separates_mirrored_pairs(tmp_path):

@@ -240,6 +240,18 @@ def test_slurm_gives_only_training_a_gpu_and_keeps_the_sites_defaults(cluster, p
     assert "needs a CUDA GPU" in log.read_text()
 
 
+def test_slurm_loses_only_the_run_whose_split_failed(cluster, project):
+    start = "def main(stage: Stage) -> None:\n"
+    project.edit(
+        f"{PACKAGE}/stages/split.py", start, f"{start}    assert stage.settings['seed'] != 1\n"
+    )
+    project.edit("presets/test.yaml", "[base, ls], seeds: 1", "[base], seeds: 2")
+    project.append("presets/test.yaml", "device: cpu\nthreads: 1\n")
+    with cluster.workflow(project, "--retries=0") as workflow:
+        assert workflow.wait(900) != 0
+    assert {row["seed"] for row in project.metrics()} == {"0"}
+
+
 @pytest.mark.parametrize("cluster", [2], indirect=True)
 def test_slurm_goes_on_where_ended_jobs_are_forgotten_at_once(cluster, project):
     slow_down(project, 2)
@@ -260,7 +272,7 @@ def test_slurm_does_not_wait_for_a_job_beyond_the_partitions_time_limit(cluster,
     arguments = ("--retries=0", "--set-resources=prepare:runtime=61", "--config", "device=cpu")
     with cluster.workflow(project, "--until=prepare", *arguments) as workflow:
         assert workflow.wait(120) != 0
-    assert "(PartitionTimeLimit). Set max_runtime" in cluster.log.read_text()
+    assert "(PartitionTimeLimit). Set max_runtime" in last_message(cluster)
 
 
 @pytest.mark.slow

@@ -67,7 +67,8 @@ def outcome(command, tmp_path, monkeypatch):
             report_job_error=lambda job, **details: reported.append("failed"),
         )
         slurm.adapt_plugin(executor.workflow)
-        job = plugin.SubmittedJobInfo(SimpleNamespace(output=[tmp_path / "output"]), "7", {})
+        paths = SimpleNamespace(output=[tmp_path / "output"], log=tmp_path / "log")
+        job = plugin.SubmittedJobInfo(paths, "7", {})
 
         async def wait():
             reported.extend(["waiting" async for _ in executor.check_active_jobs([job])])
@@ -116,12 +117,10 @@ def test_a_job_that_left_no_record_is_judged_by_its_output(outcome, tmp_path, sa
         ("QOSMinGRES", "`cluster`"),
     ],
 )
-def test_only_our_job_is_cancelled_if_it_can_never_start(
-    outcome, tmp_path, capsys, reason, way_out
-):
+def test_only_our_job_is_cancelled_if_it_can_never_start(outcome, tmp_path, reason, way_out):
     outcome(f"echo '7|PENDING|{reason}'; echo '8|PENDING|{reason}'")
     assert (tmp_path / "cancelled").read_text() == "7\n"
-    assert way_out in capsys.readouterr().err
+    assert way_out in (tmp_path / "log").read_text()
 
 
 @pytest.mark.parametrize("model", ["v100-32", "a100", "a100_3g.20gb"])

@@ -31,7 +31,7 @@ def file_lock(path: Path, blocking: bool = True) -> filelock.BaseFileLock:
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     if _has_flock(path.parent):
-        return filelock.FileLock(path, blocking=blocking)
+        return filelock.FileLock(path, blocking=blocking)  # noqa: TID251
     # Only a caller that waits sees a lease run out. For the others, its age must tell.
     with suppress(FileNotFoundError):
         if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:

@@ -1,13 +1,13 @@
 """What the target `plan` measures and prints."""
 
-from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 
 from osrflow import files
 from osrflow.files import Settings
 from osrflow.plan import sizes
 from osrflow.plan.code import digest
 from osrflow.plan.job import Job
+from osrflow.plan.stored import Stored
 
 _CPU_STEP_OPERATIONS = 3e10  # a larger batch is timed in part, to keep the measurement short
 _START_SECONDS = 15
@@ -90,16 +90,16 @@ def size_in_words(count: float) -> str:
 def overview(
     studies: Mapping[str, list[Job]],
     waiting: Mapping[str, int],
-    output: Callable[[Job], Path],
+    stored: Stored,
     measured: Settings,
 ) -> str:
     def seconds(run: Job) -> float:
-        done = files.read_progress(output(run).parent)
+        done = files.read_progress(stored.folder(run))
         left = 1 - done["step"] / done["steps"] if done else 1
         return left * sizes.training(run).steps * measured["step_seconds"][digest(workload(run))]
 
     def row(name: str, jobs: list[Job], waits: int) -> list[str]:
-        missing = [job for job in jobs if not output(job).exists()]
+        missing = [job for job in jobs if not stored.finished(job)]
         to_do = [job for job in missing if job.stage == "train"]
         done = sum(job.stage == "train" for job in jobs) - len(to_do)
         needed = missing if any(job.root == "results" for job in missing) else []

@@ -323,7 +323,7 @@ class Plan(Tasks):
         cells = self.report.settings["cells"]
         waiting = Counter(cell["study"] for cell in cells if cell["waits_for"])
         table = overview.overview(
-            self.studies, waiting, self.output, files.read_json(self.measurement)
+            self.studies, waiting, self.stored, files.read_json(self.measurement)
         )
         return "\n".join(filter(None, [table, self._code_warning(self._to_do)]))
 

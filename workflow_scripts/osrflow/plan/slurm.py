@@ -10,11 +10,12 @@ import subprocess
 import sys
 import time
 import uuid
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from osrflow import files
 from osrflow.errors import UserError
 from osrflow.slurm_client import ask_slurm
 
@@ -65,18 +66,21 @@ def _ask(executor: Any, *command: str) -> str | None:
     return ask_slurm(*command, *([f"--clusters={clusters}"] if clusters else []))
 
 
-def _queued_states(executor: Any, jobs: Collection[str]) -> dict[str, str] | None:
-    """The states of those jobs that SLURM's controller remembers. Hopeless ones are cancelled."""
+def _queued_states(executor: Any, logs: Mapping[str, Path]) -> dict[str, str] | None:
+    """The states of those jobs that SLURM's controller remembers. `logs` has each job's log.
+
+    One that will never start is cancelled, and its log says why.
+    """
     # Not by --jobs, which fails on a forgotten job, nor by --name, which a site may rewrite.
     options = ("--all", "--array", "--states=all", "--noheader", "--format=%i|%T|%r")
     if (listing := _ask(executor, "squeue", f"--user={os.getuid()}", *options)) is None:
         return None
-    rows = [line.split("|", 2) for line in listing.splitlines() if line.partition("|")[0] in jobs]
+    rows = [line.split("|", 2) for line in listing.splitlines() if line.partition("|")[0] in logs]
     for job, state, reason in rows:
         ways_out = [text for pattern, text in _HOPELESS.items() if re.fullmatch(pattern, reason)]
         if state == "PENDING" and ways_out:
             message = f"SLURM will never start job {job} ({reason}). {ways_out[0]}"
-            print(f"osrflow: {message}", file=sys.stderr)
+            files.write_text(logs[job], f"osrflow: {message}\n")
             _ask(executor, "scancel", job)
     return {job: state for job, state, _ in rows}
 
@@ -102,7 +106,8 @@ def _notice_every_end(plugin: Any, executor: Any) -> None:
         return check_jobs(submitted)
 
     async def states(command: str, logger: Any) -> tuple[dict[str, str], float]:
-        if (found := _queued_states(executor, active)) is None:
+        logs = {number: Path(str(job.log)) for number, job in active.items()}
+        if (found := _queued_states(executor, logs)) is None:
             return {}, 0  # the plugin asks about all of them again
         if executor.workflow.executor_settings.no_requeue:
             found |= {job: "CANCELLED" for job, state in found.items() if state == "PREEMPTED"}
@@ -122,7 +127,7 @@ def run_like(job: Any, command: list[str], logs: Path) -> str:
     number = _submit_like(job, command, log)
     print(f"Trying the GPU in SLURM job {number}. All else waits for it.", file=sys.stderr)
     try:
-        _wait_for(executor, number)
+        _wait_for(executor, number, log)
     except KeyboardInterrupt:
         _ask(executor, "scancel", number)
         raise
@@ -132,13 +137,13 @@ def run_like(job: Any, command: list[str], logs: Path) -> str:
     return log.read_text(errors="replace") if log.exists() else ""
 
 
-def _wait_for(executor: Any, number: str) -> None:
+def _wait_for(executor: Any, number: str, log: Path) -> None:
     pause = 1.0
     ended = ("COMPLETED", "PREEMPTED", *_FAILURES)
     while True:
         time.sleep(pause)
         pause = min(1.5 * pause, _LONGEST_PAUSE_SECONDS)
-        states = _queued_states(executor, [number])
+        states = _queued_states(executor, {number: log})
         if states is not None and states.get(number, "COMPLETED") in ended:
             return
 

@@ -103,6 +103,24 @@ def test_use_conda_needs_only_snakemake_and_conda_and_ignores_the_users_torch(
     assert "Nothing to be done" in call(command, project.folder)
 
 
+def test_the_jobs_environment_gets_a_package_that_the_user_has_too(snakemake, project, tmp_path):
+    environment = project.folder / "envs/osrflow.yaml"
+    text = re.sub(r"      - (?!tqdm).*\n", "", environment.read_text())
+    environment.write_text(text)
+    version = re.search(r"tqdm==(.*)", text)[1]
+    own = tmp_path / f"local/lib/python3.11/site-packages/tqdm-{version}.dist-info"
+    own.mkdir(parents=True)
+    (own / "METADATA").write_text(f"Metadata-Version: 2.1\nName: tqdm\nVersion: {version}\n")
+    options = [
+        "--cores=1",
+        "--use-conda",
+        "--conda-create-envs-only",
+        f"--conda-prefix={tmp_path}/jobs",
+    ]
+    call([*snakemake, *options], project.folder, PYTHONUSERBASE=str(tmp_path / "local"))
+    assert list(tmp_path.glob("jobs/*/lib/python3.11/site-packages/tqdm/__init__.py"))
+
+
 class Cluster:
     def __init__(self, snakemake, folder):
         self.command, self.folder = snakemake, folder

@@ -76,14 +76,15 @@ class Workflow:
             return self
         with mock.patch("osrflow.plan.plan.check_gpu"):
             self.plan.start()
+        stopped = set()
         for stage, (output, task) in zip(self.stages, self.call.to_build.items(), strict=True):
             if stage == before:
                 self.plan.clean_up()
                 return self
-            if all(map(os.path.exists, task.inputs)):
+            if stopped.isdisjoint(task.inputs):
                 self._run_job(stage, Path(output), task)
-            else:
-                Path(output).unlink(missing_ok=True)
+            if output in self.failures or not stopped.isdisjoint(task.inputs):
+                stopped.add(output)
         if not self.failures:
             self.plan.finish()
             return self
@@ -95,7 +96,6 @@ class Workflow:
         return self
 
     def _run_job(self, stage, output, task):
-        output.unlink(missing_ok=True)
         output.parent.mkdir(parents=True, exist_ok=True)
         words = task.words[task.words.index("-m") + 1 :] + ["--device=cpu"] * bool(task.device)
         try:
@@ -105,6 +105,7 @@ class Workflow:
             with mock.patch.object(sys, "argv", words):
                 run_stage(import_module(_module(task)).main)
         except SystemExit as stop:
+            output.unlink(missing_ok=True)
             self.failures[str(output)] = str(stop.code).removeprefix("osrflow: ")
         else:
             if stage == "report":

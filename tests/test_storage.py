@@ -1,5 +1,6 @@
 """Stored results under damage, failures, other people's files, `retrain` and `gc`."""
 
+import errno
 import json
 import os
 import re
@@ -189,7 +190,7 @@ def test_a_report_with_gaps_replaces_a_complete_one_only_when_asked(finished, mo
     before = published()
     fail_to_evaluate(monkeypatch, "ls")
     call = own(TWO_RECIPES).run()
-    assert published() == before and "only_finished=true" in call.plan.words_after_failure()
+    assert published() == before and "only_finished=true" in call.plan.words_after_failure(False)
     assert not own(TWO_RECIPES, only_finished=True).run().failures
     assert "out of memory" in (REPORT / "report.html").read_text()
 
@@ -205,6 +206,17 @@ def test_a_failure_while_the_report_is_written_leaves_the_last_one(finished, mon
     monkeypatch.setattr(report, "write_report", write_and_lose_a_table)
     (line,) = own(keep_known=0.8).run().failures.values()
     assert "came out empty" in line and published() == before
+
+
+def test_a_full_disk_gets_one_line_and_leaves_the_last_report(finished, monkeypatch):
+    def copy(source, target):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = published()
+    monkeypatch.setattr(shutil, "copyfile", copy)
+    (line,) = own(keep_known=0.8).run().failures.values()
+    assert line == "No space left on device. Free some space, and run it again."
+    assert published() == before
 
 
 def test_a_failure_at_any_rename_leaves_the_last_report_and_model(tmp_path, monkeypatch):
@@ -291,6 +303,7 @@ def test_a_linked_model_folder_stays_a_link(finished):
         ({"results": "pics/out"}, "storage.results: pics/out lies inside pics"),
         ({"results": "link"}, "storage.results: link holds pics"),
         ({"cache": "pics/ant"}, "storage.cache: pics/ant lies inside pics"),
+        ({"cache": "pics/ant/0.png/cache"}, "storage.cache: pics/ant/0.png is a file"),
     ],
 )
 def test_storage_that_overlaps_the_images_is_refused(fresh, storage, words):

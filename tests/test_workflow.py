@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -302,3 +303,15 @@ def test_paper_scale_refuses_a_cpu_unless_told(project, monkeypatch):
     assert len(project.models()) == 6
     project.snakemake(*arguments, "device=cpu")
     assert len(project.models()) == 7
+
+
+@pytest.mark.slow
+def test_two_workflows_at_once_share_their_jobs_and_one_report_is_whole(tmp_path):
+    project = Project.checkout(tmp_path)
+    study = ("run=regularizers", "studies={regularizers: {variants: [base, ls]}}")
+    calls = {keep: ("--config", *study, f"defaults={{keep_known: {keep}}}") for keep in (0.9, 0.5)}
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda call: project.snakemake(*call), calls.values()))
+    (last,) = [keep for keep, call in calls.items() if not project.would_run(*call)]
+    kept = [float(row["value"]) for row in project.metrics() if row["metric"] == "kept"]
+    assert np.mean(kept) == pytest.approx(last, abs=0.15)

@@ -1,5 +1,14 @@
 """The error that users see as one line, without a traceback."""
 
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_DISK_ADVICE = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT), "Free some space, and run it again."),
+    **dict.fromkeys((errno.EACCES, errno.EROFS), "Change its permissions, or use another place."),
+}
+
 
 class UserError(Exception):
     """A problem with the config, the data or the machine. The message says what to change."""
@@ -10,3 +19,15 @@ class Diverged(UserError):
 
     def __init__(self, run: str, symptom: str) -> None:
         super().__init__(f"{run} diverged: {symptom}. Try a lower learning_rate.")
+
+
+@contextmanager
+def disk_errors_explained() -> Iterator[None]:
+    """A full or forbidden disk is no fault of the code's."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _DISK_ADVICE:
+            raise
+        place = f"{error.filename}: " if error.filename else ""
+        raise UserError(f"{place}{error.strerror}. {_DISK_ADVICE[error.errno]}") from None

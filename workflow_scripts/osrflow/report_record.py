@@ -52,13 +52,13 @@ class ReportRecord:
     def refuse_to_replace_others(self, report: Path, names: Iterable[str]) -> None:
         for name in names:
             path = report / name
-            in_the_way = [folder for folder in path.parents if folder.is_file()]
+            in_the_way = files.file_in_the_way(path.parent)
             is_ours = name in self.checksums or (self.presumed and name not in MODEL_FILES)
             if path.is_dir() or (os.path.lexists(path) and not is_ours):
-                in_the_way.append(path)
+                in_the_way = path
             if in_the_way:
                 raise UserError(
-                    f"name: osrflow did not write {in_the_way[0]}, and will not replace it. "
+                    f"name: osrflow did not write {in_the_way}, and will not replace it. "
                     "Move it, or give this report another folder with --config name=ANOTHER."
                 )
 

@@ -42,6 +42,9 @@ class Plan(Tasks):
             key: Path(path).expanduser() for key, path in self.config["storage"].items()
         }
         self.results, self.cache = self.storage["results"], self.storage["cache"]
+        for key in ("results", "cache"):
+            if blocking := files.file_in_the_way(self.storage[key]):
+                raise UserError(f"storage.{key}: {blocking} is a file. Name a folder.")
         self.report_folder = self.results / self.config["name"]
         self.code = Code(self.config["plugins"])
         self.snapshot = self.cache / "code" / self.code.digest_of_files()
@@ -221,7 +224,7 @@ class Plan(Tasks):
         delivers = self.delivery and self._builds(self.delivery)
         for run in self._retrained.intersection(training + (self._candidates if delivers else [])):
             self._retraining.begin(run)
-        # Snakemake deletes a damaged output, but does not know these.
+        # A job runs one of its own steps only if that has no output.
         for step in (step for job in building.values() for step in job.nested):
             if not is_whole(self.output(step)):
                 self.output(step).unlink(missing_ok=True)
@@ -278,16 +281,16 @@ class Plan(Tasks):
         has_gaps = ReportRecord.read(self.report_folder).has_gaps
         return self.output(self.report).exists() and not has_gaps
 
-    def words_after_failure(self) -> str:
+    def words_after_failure(self, went_on: bool) -> str:
         page = self.output(self.report)
         if str(self.stamp) not in self._built or not page.exists():
             return ""
-        if self._has_complete_report():
-            return (
-                f"{page} is still that of the last call that succeeded. "
-                "For a new one with gaps, add only_finished=true."
-            )
-        return f"The report, with gaps for what failed, is {page}"
+        if went_on and not self._has_complete_report():
+            return f"The report, with gaps for what failed, is {page}"
+        words = f"{page} is still that of an earlier call."
+        if self._has_complete_report() and read_failures(self.report_folder):
+            return f"{words} For a new one with gaps, add only_finished=true."
+        return words
 
     def targets(self) -> list[str]:
         warning = self._code_warning(self._to_do)

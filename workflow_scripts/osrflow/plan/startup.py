@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from osrflow import layout
-from osrflow.errors import UserError
+from osrflow.errors import UserError, disk_errors_explained
 from osrflow.plan import failure, resubmission, slurm
 from osrflow.plan.arguments import check_arguments
 from osrflow.plan.config import check_files
@@ -16,6 +16,7 @@ from osrflow.plan.given import read_given
 from osrflow.plan.invocation import Invocation
 from osrflow.plan.launcher import isolate_pip
 from osrflow.plan.plan import Plan
+from osrflow.plan.shared_outputs import keep_outputs_until_replaced
 from osrflow.plan.tasks import SavedTasks, Tasks
 from osrflow.plan.unused import refuse_unused, refuse_unused_on_machine
 
@@ -25,7 +26,8 @@ _MOST_MESSAGES = 10
 @contextmanager
 def _plain_errors() -> Iterator[None]:
     try:
-        yield
+        with disk_errors_explained():
+            yield
     except UserError as error:
         sys.exit(f"osrflow: {error}")
 
@@ -45,6 +47,7 @@ def config_files(workflow: Any) -> list[Path]:
 
 
 def make_plan(config: Mapping[str, Any], workflow: Any) -> Tasks:
+    keep_outputs_until_replaced()
     tasks = (
         SavedTasks(Path(os.environ["OSRFLOW_TASKS"]))
         if workflow.remote_exec
@@ -92,10 +95,12 @@ def fail(plan: Plan, workflow: Any) -> None:
         plan.clean_up()
         return
     messages = failure.failed_outputs(workflow)
-    if plan.note_failures(messages):
+    with _plain_errors():
+        goes_on = plan.note_failures(messages)
+    if goes_on:
         failure.go_on(workflow)
     plan.clean_up()
     for message in list(dict.fromkeys(messages.values()))[:_MOST_MESSAGES]:
         print(f"osrflow: {message}", file=sys.stderr)
     if not failure.is_going_on():
-        print(plan.words_after_failure(), file=sys.stderr)
+        print(plan.words_after_failure(goes_on), file=sys.stderr)

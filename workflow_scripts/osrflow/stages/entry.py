@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from osrflow import files, run_folder
-from osrflow.errors import Diverged, UserError
+from osrflow.errors import Diverged, UserError, disk_errors_explained
 from osrflow.integrity import is_whole, matches_its_checksums
 
 
@@ -76,7 +76,8 @@ def _blame_a_damaged_input(stage: Stage) -> None:
 
 def _run(work: Callable[[Stage], None], stage: Stage) -> None:
     try:
-        work(stage)
+        with disk_errors_explained():
+            work(stage)
     except UserError:
         raise
     except Exception as error:

@@ -78,7 +78,7 @@ def test_the_papers_evaluations_ask_for_what_they_hold():
     }
     # Ten crops of 12,000 test images, each with two maps of 512 × 5 × 5 numbers.
     held = 10 * 12_000 * 2 * 512 * 25 * 4 / 1e6
-    assert held < max(requests) < held + 7000
+    assert held < max(requests) < held + 5000
 
 
 def amounts(job, folder=Path("none"), attempt=1, most=10**6):

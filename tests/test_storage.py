@@ -6,20 +6,24 @@ import os
 import re
 import shutil
 import tarfile
+from itertools import cycle
 from pathlib import Path
 
 import pytest
+import yaml
 from matplotlib.figure import Figure
 
 from in_process import Workflow, run_gc
 from osrflow import Recognizer, files, publishing
 from osrflow.errors import UserError
+from osrflow.integrity import is_whole
 from osrflow.locks import file_lock
 from osrflow.plan import claims
 from osrflow.reporting import sections
 from osrflow.stages import features, report
 from pictures import class_folders, write_files
 from project import ROOT
+from test_peeler_workflow import CONFIG as PEELER_STUDIES
 
 ANIMALS = dict.fromkeys(["ant", "bee", "cat", "dog"], 10)
 SMALL = {
@@ -125,6 +129,27 @@ def test_each_damaged_file_is_rebuilt_without_training(finished, damage):
             assert path.read_bytes() == whole, path
     assert own().stages == []
     assert "Every run is needed" in run_gc()
+
+
+@pytest.mark.slow
+def test_the_files_of_few_shot_generative_and_video_studies_are_rebuilt(tmp_path, monkeypatch):
+    def call():
+        return Workflow("test", yaml.safe_load(PEELER_STUDIES))
+
+    monkeypatch.chdir(tmp_path)
+    assert not call().run().failures
+    values, models = Path("results/test/metrics.csv"), contents("results", files.MODEL)
+    before = values.read_bytes()
+    for name in ("episodes.npz", "calibration.npz", "features.npz", "data.json", "samples.npy"):
+        paths = list(Path("results").rglob(name))
+        assert paths
+        for path, damage in zip(paths, cycle(reversed(DAMAGES.values()))):
+            damage(path)
+        values.unlink()
+        assert not call().run().failures, name
+        assert values.read_bytes() == before and call().stages == [], name
+        assert name == "samples.npy" or all(map(is_whole, paths))
+    assert contents("results", files.MODEL) == models
 
 
 @pytest.mark.parametrize("damage", ["emptied", "truncated"])

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +36,8 @@ def _message(log: Path) -> str:
 def go_on(workflow: Any) -> None:
     """Repeat the command without the failed jobs. Snakemake cannot change its graph midway."""
     print("Some jobs have failed. Going on without them.", file=sys.stderr)
-    subprocess.run(
-        [sys.executable, *sys.orig_argv[1:]],
-        cwd=workflow.workdir_init,
-        env=os.environ | {_GOING_ON: "1"},
-    )
+    command, environment = [sys.executable, *sys.orig_argv[1:]], os.environ | {_GOING_ON: "1"}
+    call = subprocess.Popen(command, cwd=workflow.workdir_init, env=environment)
+    with suppress(KeyboardInterrupt):  # it gets the interrupt too, and needs time to stop its jobs
+        call.wait()
+    call.wait()

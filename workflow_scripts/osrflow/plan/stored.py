@@ -12,6 +12,7 @@ _SIDE_FILES = {
     "split": (files.DATA_NOTES,),
     "train": (files.MODEL, files.TRAINING_RECORD),
     "episodes": (files.CALIBRATION,),
+    "frames": (files.CALIBRATION,),
     "metrics": (files.SCORES,),
 }
 

@@ -106,7 +106,7 @@ def generated_sheet(results: Results) -> Exhibit:
             continue
         if (cell.folder("run") / files.SAMPLES).exists():
             sheets[title] = np.load(cell.folder("run") / files.SAMPLES)
-        elif "generator" in cell.folders:
+        elif "generator" in cell.folders and cell.settings["task"] == "few_shot":
             with np.load(cell.folder("features") / files.EPISODES) as stored:
                 sheets[title] = stored["samples"][:, :16]
         if title in sheets:

@@ -45,7 +45,8 @@ def contents(folder, pattern="*"):
 
 
 def published(folder=REPORT):
-    return {name: data for name, data in contents(folder).items() if not name.startswith(".")}
+    visible = contents(folder, "[!.]*")
+    return {name: data for name, data in visible.items() if not name.startswith(".")}
 
 
 def delivered_run():
@@ -460,13 +461,13 @@ def answers(model):
 
 @pytest.mark.parametrize("on_code_change", ["keep", "retrain"])
 def test_results_of_the_first_release_are_taken_over_without_loss(of_first_release, on_code_change):
-    write_files(REPORT, {"figures/mine.png": b"mine"})
     before, runs, answered = published(), contents("results/runs"), answers(MODEL)
+    write_files(REPORT, {"figures/mine.png": b"mine"})
     assert "Every run is needed" in run_gc()
     call = own(on_code_change=on_code_change).run()
     assert not call.failures and ("train" in call.stages) == (on_code_change == "retrain")
-    assert (published() | published(REPORT / "replaced-1")).items() >= before.items()
-    assert (REPORT / "figures/mine.png").exists()
+    assert published(REPORT / "replaced-1") == before
+    assert (REPORT / "figures/mine.png").read_bytes() == b"mine"
     assert answers(REPORT / "replaced-1/model") == answered
     assert on_code_change == "retrain" or answers(MODEL) == pytest.approx(answered, rel=1e-3)
     assert contents("results/runs").items() >= runs.items()

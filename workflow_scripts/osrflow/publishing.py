@@ -87,6 +87,8 @@ def _keep_what_would_be_lost(
         kept |= {name for name in MODEL_FILES if (report / name).is_file()}
     if not (kept := kept - {files.REPORT_SPEC}):
         return
+    if earlier.presumed and files.PAGE in new:  # so that the earlier report stays whole
+        kept |= {name for name in earlier.checksums if (report / name).is_file()}
     folders = (report / f"replaced-{number}" for number in count(1))
     folder = next(free for free in folders if not free.exists())
     for name in kept:

@@ -295,10 +295,10 @@ def test_slurm_does_not_wait_for_a_job_beyond_the_partitions_time_limit(cluster,
 
 @pytest.mark.slow
 def test_slurm_goes_on_after_preemption_and_the_time_limit(cluster, project):
-    slow_down(project, 5)
+    slow_down(project, 7)  # so that the run outlasts two jobs
     project.edit("presets/test.yaml", "[base, ls]", "[base]")
     project.append("presets/test.yaml", "device: cpu\nthreads: 1\nmax_runtime: 3\n")
-    with cluster.workflow(project, "--retries=1") as workflow:
+    with cluster.workflow(project, "--retries=1", "--until=train") as workflow:
         # The interval has not passed, so this checkpoint is due to the time limit.
         wait_for(lambda: step_of(project))
         cluster("sbatch", "-p", "urgent", "-c", "8", "-o", os.devnull, "--wrap", "true")

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import time
 from contextlib import nullcontext
 from types import SimpleNamespace
@@ -35,11 +36,12 @@ def outcome(command, tmp_path, monkeypatch):
     monkeypatch.setattr(plugin, "is_query_tool_available", lambda name: (tmp_path / name).exists())
     command("scancel", f"echo $1 >> {tmp_path}/cancelled")
 
-    def check(squeue="", sacct=None):
+    def check(squeue="", sacct=None, writes=False):
         command("squeue", squeue)
         if sacct is not None:
             command("sacct", f"echo '{sacct}'")
         reported = []
+        paths = SimpleNamespace(output=[tmp_path / "output"], log=tmp_path / "log")
         executor = plugin.Executor.__new__(plugin.Executor)
         settings = SimpleNamespace(
             status_command="squeue",
@@ -50,7 +52,9 @@ def outcome(command, tmp_path, monkeypatch):
         )
         vars(executor).update(
             workflow=SimpleNamespace(
-                executor_settings=settings, scheduler=SimpleNamespace(_executor=executor)
+                executor_settings=settings,
+                dag=SimpleNamespace(needrun_jobs=lambda: [paths]),
+                scheduler=SimpleNamespace(_executor=executor),
             ),
             logger=logging.getLogger("plugin"),
             run_uuid="run",
@@ -67,7 +71,8 @@ def outcome(command, tmp_path, monkeypatch):
             report_job_error=lambda job, **details: reported.append("failed"),
         )
         slurm.adapt_plugin(executor.workflow)
-        paths = SimpleNamespace(output=[tmp_path / "output"], log=tmp_path / "log")
+        if writes:
+            (tmp_path / "output").touch()
         job = plugin.SubmittedJobInfo(paths, "7", {})
 
         async def wait():
@@ -102,10 +107,14 @@ def test_a_job_is_waited_for_only_while_it_may_run(outcome, monkeypatch, squeue,
 
 @pytest.mark.parametrize("sacct", [None, "", "7|RUNNING"])
 @pytest.mark.parametrize("wrote", [True, False])
-def test_a_job_that_left_no_record_is_judged_by_its_output(outcome, tmp_path, sacct, wrote):
-    if wrote:
+@pytest.mark.parametrize("outdated", [True, False])
+def test_a_job_that_left_no_record_is_judged_by_its_output(
+    outcome, tmp_path, sacct, wrote, outdated
+):
+    if outdated:
         (tmp_path / "output").touch()
-    assert outcome(sacct=sacct) == ("finished" if wrote else "failed")
+        os.utime(tmp_path / "output", (0, 0))
+    assert outcome(sacct=sacct, writes=wrote) == ("finished" if wrote else "failed")
 
 
 @pytest.mark.parametrize(

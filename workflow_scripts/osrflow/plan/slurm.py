@@ -85,13 +85,22 @@ def _queued_states(executor: Any, logs: Mapping[str, Path]) -> dict[str, str] | 
     return {job: state for job, state, _ in rows}
 
 
-def _final_state(job: Any, accounted: str) -> str:
-    """Of a job that the controller has forgotten. The accounts may lag, or not be kept."""
+def _written_at(output: str) -> int | None:
+    path = Path(output)
+    return path.stat().st_mtime_ns if path.exists() else None
+
+
+def _final_state(job: Any, accounted: str, earlier: Mapping[str, int | None]) -> str:
+    """Of a job that the controller has forgotten. The accounts may lag, or not be kept.
+
+    `earlier` has the times of the outputs that were there before any job ran.
+    """
     state = accounted.partition(" ")[0]  # "CANCELLED by 1000"
     if state in ("COMPLETED", *_FAILURES):
         return state
     # Snakemake's own check would not do: it first makes the outputs that are only touched.
-    return "COMPLETED" if all(Path(path).exists() for path in job.output) else "FAILED"
+    wrote = all(_written_at(path) not in (None, earlier.get(path)) for path in job.output)
+    return "COMPLETED" if wrote else "FAILED"
 
 
 def _notice_every_end(plugin: Any, executor: Any) -> None:
@@ -99,6 +108,8 @@ def _notice_every_end(plugin: Any, executor: Any) -> None:
     and for all jobs once a query has failed."""
     check_jobs, query = executor.check_active_jobs, plugin.query_job_status
     active: dict[str, Any] = {}
+    to_run = executor.workflow.dag.needrun_jobs()
+    earlier = {path: _written_at(path) for job in to_run for path in job.output}
 
     def check(submitted: list[Any]) -> AsyncIterator[Any]:
         active.clear()
@@ -113,7 +124,8 @@ def _notice_every_end(plugin: Any, executor: Any) -> None:
             found |= {job: "CANCELLED" for job, state in found.items() if state == "PREEMPTED"}
         if purged := active.keys() - found.keys():
             accounted = (await query(command, logger))[0] or {}
-            found |= {job: _final_state(active[job], accounted.get(job, "")) for job in purged}
+            for job in purged:
+                found[job] = _final_state(active[job], accounted.get(job, ""), earlier)
         return found, 0
 
     executor.check_active_jobs, plugin.query_job_status = check, states

@@ -4,6 +4,7 @@ import copy
 import json
 import subprocess
 import sys
+from argparse import ArgumentParser
 from itertools import chain, count, islice
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import pytest
 import torch
 
 from osrflow import parts
+from osrflow.cli import bench
+from osrflow.errors import UserError
 from osrflow.models.store import save_model
 from osrflow.training import acceleration
 from osrflow.training.checkpoints import Checkpoints
@@ -207,6 +210,7 @@ def test_the_benchmark_writes_its_ratios(tmp_path):
         "--threads=1",
         "--compile=false",
     ]
+    (tmp_path / "b.json").write_text('{"matrix_rate": 0, "workloads": {}}')  # of an earlier call
     subprocess.run(
         [*command, f"--json={tmp_path / 'b.json'}"],
         cwd=Path(__file__).parents[1] / "workflow_scripts",
@@ -218,6 +222,14 @@ def test_the_benchmark_writes_its_ratios(tmp_path):
         rates["osrflow"] / rates["baseline"]
     )
     assert report["versions"]["torch"] in torch.__version__ and report["matrix_rate"] > 0
+
+
+@pytest.mark.parametrize("content", ["name: mine", "", "[1]", '{"workloads": 1}'])
+def test_the_benchmark_replaces_only_an_earlier_benchmark(tmp_path, content):
+    (path := tmp_path / "mine").write_text(content)
+    with pytest.raises(UserError, match="no earlier benchmark"):
+        bench.main(ArgumentParser(), [f"--json={path}"])
+    assert path.read_text() == content
 
 
 def on_gpu(name, parents, compiling="false", graphs=False, precision=torch.float32):

@@ -1,10 +1,12 @@
 """Time osrflow's training step, data included, beside a plain PyTorch loop."""
 
+import os
 from argparse import ArgumentParser, BooleanOptionalAction
 from pathlib import Path
 
 from osrflow import files
 from osrflow.benchmark.workloads import WORKLOADS
+from osrflow.errors import UserError
 from osrflow.plan.checks import integer, number
 
 _COLUMNS = "{:10}{:>10}{:>10}{:>10}{:>22}{:>10}{:>10}  {}"
@@ -22,6 +24,14 @@ def _row(name: str, found: files.Settings) -> str:
     )
 
 
+def _refuse_to_replace_another_file(path: Path) -> None:
+    if (
+        os.path.lexists(path)
+        and not {"matrix_rate", "workloads"} <= files.read_json_or(path, {}).keys()
+    ):
+        raise UserError(f"--json: {path} exists, and is no earlier benchmark. Name another file.")
+
+
 def main(parser: ArgumentParser, arguments: list[str]) -> None:
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
@@ -35,6 +45,8 @@ def main(parser: ArgumentParser, arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
     seconds = number(open_low=True)(options.seconds, "--seconds")
     repeats = integer(1, 1000)(options.repeats, "--repeats")
+    if options.json:
+        _refuse_to_replace_another_file(options.json)
     # Imported here, so that --help does not wait for torch.
     from osrflow.benchmark.timing import Bench, cores
     from osrflow.training.hardware import claim_hardware

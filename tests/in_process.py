@@ -45,13 +45,13 @@ class Workflow:
     """A call in the current folder. As in Snakemake, a job runs if its output is missing or forced,
     or if one of its inputs is made again; and a failed one stops only those that need it."""
 
-    def __init__(self, preset, *layers):
+    def __init__(self, preset, *layers, given=None):
         config = deepcopy(_CONFIG)
         preset = yaml.safe_load((ROOT / f"presets/{preset}.yaml").read_text())
         for layer in (preset, {"device": "cpu", "precision": "float32"}, *layers):
             update_config(config, layer)
         self.config, self.call = config, _Call()
-        self.plan = plan = Plan(config, self.call)
+        self.plan = plan = Plan(config, self.call, given or {})
         self.keys = {str(plan.output(job)): key for key, job in plan.jobs.items()}
         self.keys |= {str(plan.stamp): "report", str(plan.measurement): "measure"}
         self.failures = {}

@@ -1,35 +1,44 @@
 """What a user gives changes the plan or is refused."""
 
+import io
 import random
+import shlex
 import time
 from argparse import ArgumentParser
 from contextlib import nullcontext
 from copy import deepcopy
-from functools import cache
+from functools import cache, reduce
+from operator import getitem
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import yaml
+from PIL import Image
 from snakemake.cli import get_argument_parser, parse_config
 from snakemake.utils import update_config
 
-from osrflow import files
+from in_process import Workflow
+from osrflow import files, parts
 from osrflow.cli.run import snakemake_arguments
 from osrflow.errors import UserError
-from osrflow.plan.arguments import check_arguments
+from osrflow.plan.arguments import check_arguments, names_as_typed
 from osrflow.plan.builder import Builder
 from osrflow.plan.code import Code
 from osrflow.plan.config import check_files, validate
 from osrflow.plan.delivery import final_delivery, first_delivery
 from osrflow.plan.evaluations import headline_score
 from osrflow.plan.given import Place, sources_of
+from osrflow.plan.repeats import show_each_run_once
+from osrflow.plan.report_spec import plan_report
 from osrflow.plan.schema import SETTINGS
 from osrflow.plan.unused import refuse_unused, refuse_unused_on_machine
+from osrflow.recognition.inputs import as_paths
 from osrflow.reporting.studies import study_exhibits
 from osrflow.stages.deliver import choose
 from pictures import encoded, picture, write_files
-from planned import planned_results
+from planned import given_results, planned_results
 from project import ROOT
 
 SHIPPED = yaml.safe_load((ROOT / "config.yaml").read_text())
@@ -39,10 +48,10 @@ code = cache(Code)
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("unused")
-    for name, parts in {"flowers": ["."], "parted": ["train", "val", "test"]}.items():
+    for name, splits in {"flowers": ["."], "parted": ["train", "val", "test"]}.items():
         images = {
             f"{part}/class{label}/{number}.png": encoded(picture([place, label, number]))
-            for place, part in enumerate(parts)
+            for place, part in enumerate(splits)
             for label in range(6)
             for number in range(3)
         }
@@ -65,14 +74,15 @@ def plan(*words, preset=None, file=None, in_folder=None, shipped=SHIPPED, checke
         (Place.FILE, file or {}),
         (Place.COMMAND_LINE, parse_config(words)),
     ]
-    raw = {}
+    raw, given = {}, sources_of(layers)
     for _, layer in layers:
         update_config(raw, layer)
     config = validate(raw)
     storage = {key: Path(path) for key, path in config["storage"].items()}
     builder = Builder(config, Code(config["plugins"]) if config["plugins"] else code(), storage)
     if checked:
-        refuse_unused(builder, sources_of(layers))
+        refuse_unused(builder, given)
+        show_each_run_once(builder)
     return builder
 
 
@@ -171,6 +181,9 @@ def test_each_setting_changes_the_plan_or_is_refused(benchmark, variant, context
         (["datasets={mini_imagenet: {urls: here}}"], "Give both, or neither"),
         (["run=regularizers", "scale=quick", "datasets={cifar10: {files: [{urls: a, md5: %s}]}}" % ("a" * 32)], "urls takes its place"),
         ([f"plugins={ROOT}/examples/cutout.py"], "do not use the regularizer cutout"),
+        (["exclude=rose"], "exclude: no effect"),
+        (["variants={ls: {label_smoothing: 0}}"], "base and ls plan the very same jobs"),
+        (["run=adam", "studies={adam: {benchmarks: digit_pairs_50_50, settings: {validation: 0.3}}}"], "validation images of its own"),
         (["retrain=RUN", "only_finished=true"], "retrain: no effect: only_finished trains nothing"),
         (["device=cpu", "cuda_graphs=true"], "cuda_graphs: no effect: device is cpu"),
         (["images=flowers", "name=flowers"], "images: no study in run reads them"),
@@ -202,6 +215,11 @@ def test_what_this_call_would_ignore_is_refused(words, message):
         (["images=parted", "validation=0.3"], "every class has validation images of its own"),
         (["images=parted", "test_share=0.3"], "every class has test images of its own"),
         (["side=32", "datasets={own: {side: 64}}"], "^datasets.own.side: no effect: side takes its place"),
+        (["benchmarks=null"], "^benchmarks: it is empty or null, which would erase"),
+        (["benchmarks={own: }"], "^benchmarks.own: it is empty or null"),
+        (["datasets={own: 3}"], "^datasets.own: expected keys with values"),
+        (["name=null"], "^name: expected text, but got nothing"),
+        (["studies={own: {variants: [frozen], baseline: base}}"], "does not compare other variants with base"),
         (["side=8"], "^side: expected a whole number of at least 16"),
     ],
 )  # fmt: skip
@@ -251,7 +269,13 @@ def test_the_command_line_may_switch_off_what_a_file_set():
 
 @pytest.mark.parametrize("preset", [None, "test", "quick", "paper"])
 def test_the_presets_are_accepted_also_over_a_copy_of_the_config(preset):
-    assert plan(preset=preset, in_folder=SHIPPED).cells
+    builder = plan(preset=preset, in_folder=SHIPPED)
+    assert builder.cells and not builder.shown_once
+
+
+def test_an_edited_copy_of_the_whole_config_serves_other_calls_too():
+    copy = SHIPPED | {"defaults": SHIPPED["defaults"] | {"epochs": 200}, "images": "flowers"}
+    assert plan("run=adam", file=copy).cells
 
 
 def test_the_manuals_examples_are_accepted():
@@ -354,13 +378,15 @@ def test_osrflow_run_keeps_every_repeated_flag():
     [
         ("--config seeds=1 -C name=x", "--config is given twice"),
         ("--configfile a --configfile=b", "--configfile is given twice"),
-        ("--config name=2024_01", "reads 2024_01 as the number 202401"),
-        ("--config unknown=007", "reads 007 as the number 7"),
+        ("--config exclude=rose seeds=1 exclude=tulip", "exclude is set twice"),
+        ("--config 'cluster={qos: a}' 'cluster={qos: b}'", "cluster.qos is set twice"),
+        ("--config 'cluster={qos: a, qos: b}'", "cluster.qos is set twice"),
+        ("--config 'cluster={qos: a}' cluster=null", "cluster is set twice"),
     ],
 )
 def test_what_snakemake_would_drop_or_change_is_refused(words, message):
     with pytest.raises(UserError, match=message):
-        check_arguments(words.split())
+        check_arguments(shlex.split(words))
 
 
 @pytest.mark.parametrize("line", ["name: 1.10", "name: 2024_01", "exclude: [cat, no]"])
@@ -368,3 +394,154 @@ def test_a_name_that_yaml_would_change_is_refused(tmp_path, line):
     (path := tmp_path / "config.yaml").write_text(f"steps: 10_000\n{line}")
     with pytest.raises(UserError, match=r"line 2: YAML reads .* Put it in quotes"):
         check_files([path])
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--config exclude=rose --config exclude=lily", "exclude is set twice"),
+        ("--config variants.ls.pad=0", "Write 'variants={ls: {pad: 0}}'."),
+        ("--config seeds=1 plan", "expected KEY=VALUE, but got 'plan'"),
+        ("--config =1", "is no key"),
+    ],
+)
+def test_osrflow_run_explains_a_malformed_entry(words, message):
+    with pytest.raises(UserError) as caught:
+        snakemake_arguments(ArgumentParser(allow_abbrev=False), words.split())
+    assert message in str(caught.value)
+
+
+def test_the_command_line_keeps_names_and_merges_mappings():
+    entries = ["name='2024_01'", "unknown=007", "seeds=1", "seeds=1"]
+    entries += ["cluster={qos: a}", "cluster={account: b}"]
+    check_arguments(arguments := ["-c1", "--config", *entries, "-n"])
+    typed = names_as_typed(arguments, parse_config(entries))
+    assert typed == {"name": "2024_01", "unknown": "007"}
+
+
+def keys_in(value, key=()):
+    for name, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        yield (*key, name)
+        if isinstance(inner, dict | list):
+            yield from keys_in(inner, (*key, name))
+
+
+def test_any_value_at_any_key_gives_a_plan_or_a_message():
+    wrong = [None, "null", "", 3, -1.5, True, "x", [], [None], [[1]], [{}], {}, {"x": None}, {3: 4}]
+    shipped = SHIPPED | {"images": "flowers", "name": "auto", "scale": "own", "run": ["own"]}
+    shipped |= {"exclude": [], "side": 32, "epochs": 2}
+    for section in ("datasets", "benchmarks", "studies"):
+        shipped[section] = {"own": SHIPPED[section]["own"]}
+    shipped["variants"] = {"base": {}, "l2": {"weight_decay": 1}, "ls": {"combine": ["l2"]}}
+    shipped["studies"]["own"] = shipped["studies"]["own"] | {
+        "benchmarks": {"own": [{"name": "own", "seeds": 1, "without": ["l2"]}]},
+        "variants": ["base", "l2", "ls"],
+        "settings": {"pad": 0},
+        "sweep": [{"flip": {"default": [True]}}],
+    }
+    draw, outcomes = random.Random(0), set()
+    for key in keys_in(shipped):
+        for value in [None, draw.choice(wrong)] if key[0] == "defaults" else wrong:
+            edited = deepcopy(shipped)
+            reduce(getitem, key[:-1], edited)[key[-1]] = value
+            try:
+                plan_report(plan(shipped=edited))
+                outcomes.add("plan")
+            except UserError:
+                outcomes.add("message")
+    assert outcomes == {"plan", "message"}
+
+
+@pytest.mark.parametrize("more", ["", ", baseline: frozen", ", baseline: null"])
+def test_the_frozen_recipe_runs_alone(more):
+    builder = own(f"studies={{own: {{variants: [frozen]{more}}}}}")
+    assert [cell.variant for cell in builder.cells] == ["frozen"]
+
+
+def test_a_file_may_not_name_a_baseline_that_it_leaves_out():
+    with pytest.raises(UserError, match="mu is not among the study's variants"):
+        own(file={"studies": {"own": {"variants": ["base", "l2"], "baseline": "mu"}}})
+
+
+def test_null_means_on_the_command_line_what_it_means_in_a_file():
+    words = ["exclude=null", "plugins=null", "retrain=null", "scores=null"]
+    words += ["studies={own: {baseline: null, sweep: null, settings: null}}"]
+    words += ["benchmarks={own: {like: null}}", "variants={ls: {combine: null}}"]
+    in_file = yaml.safe_load("\n".join(word.replace("=", ": ") for word in words))
+    assert own(*words).config == own(file=in_file).config
+
+
+def test_exclude_takes_commas_and_names_with_commas(tmp_path):
+    images = {
+        f"{name}/{n}.png": encoded(picture(n)) for name in [*"abcde", "f, g"] for n in range(3)
+    }
+    write_files(tmp_path, images)
+    for entry, left in {"d, e": ["a", "b", "c", "f, g"], '["f, g"]': list("abcde")}.items():
+        builder = own(f"images={tmp_path}", f"exclude={entry}")
+        assert [name for name, *_ in builder.datasets.prepared["own"].data.counts] == left
+
+
+@pytest.mark.parametrize(
+    ("setting", "value", "repeat"),
+    [("label_smoothing", 0.1, "ls"), ("weight_decay", "auto", "l2"), ("mixup", True, "mu")],
+)
+def test_a_setting_for_all_recipes_shows_their_common_run_once(setting, value, repeat):
+    in_clone = deepcopy(SHIPPED)
+    in_clone["defaults"][setting] = value
+    for builder in (own(f"{setting}={value}"), own(shipped=in_clone)):
+        variants = [cell.variant for cell in builder.cells]
+        assert variants == [v for v in SHIPPED["studies"]["own"]["variants"] if v != repeat]
+        assert [c["variant"] for c in final_delivery(builder).settings["candidates"]] == variants
+
+
+def test_the_report_names_a_repeat_and_gives_it_no_row(tmp_path):
+    study = "variants: [ls, base, mu], baseline: base, sweep: {label_smoothing: [0, 0.1]}"
+    builder = plan(
+        "run=s", f"studies={{s: {{benchmarks: digits_test, seeds: 1, {study}}}}}", preset="test"
+    )
+    values = [["test", "prototype", "auroc", 0.5]]
+    results = given_results(tmp_path, plan_report(builder)[0], lambda cell: values)
+    table, differences, _ = study_exhibits(results)
+    assert (len(table.table.rows), len(differences.table.rows)) == (4, 2)
+    assert "LS is the same run as Base" in table.notes[0]
+
+
+def test_images_in_the_folders_config_wait_for_their_preset():
+    config = SHIPPED | {"images": "flowers", "exclude": ["class0"], "side": 32}
+    assert plan(preset="test", in_folder=config).cells
+    assert plan(preset="own", in_folder=config).datasets.prepared["own"].data.classes == 5
+    for word in ("epochs=3", "side=64", "exclude=class1", "name=auto"):
+        with pytest.raises(UserError, match=r"no effect|no study in run reads them"):
+            plan(word, preset="test", in_folder=config)
+
+
+@pytest.mark.parametrize(("third_part", "failures"), [("VAL", 1), ("TRAIN", 0)])
+def test_validation_is_refused_for_data_that_turns_out_to_have_it(
+    tmp_path, monkeypatch, third_part, failures
+):
+    monkeypatch.chdir(tmp_path)
+    name = f"with_{third_part.lower()}"
+    Path(f"{name}.py").write_text(f"""
+import numpy as np
+from osrflow.data.dataset import Dataset, Part
+KIND = "dataset"
+DATA = {{"classes": 6, "side": 16, "images": 90, "training_images": 30}}
+def read(source, settings):
+    parts = np.repeat([Part.TRAIN, Part.TEST, Part.{third_part}], 30)
+    return Dataset(list("abcdef"), np.zeros((90, 16, 16, 3), np.uint8), np.arange(90) % 6, parts)
+""")
+    parts.register(tmp_path / f"{name}.py", parts.module_name("reader", name))
+    file = {"plugins": [f"{name}.py"], "datasets": {"digits": {"format": name}}}
+    typed = {"benchmarks": {"digits_test": {"validation": 0.3}}}
+    given = sources_of([(Place.WORKFLOW, SHIPPED), (Place.COMMAND_LINE, typed)])
+    workflow = Workflow("test", file, typed, given=given).run(before="train")
+    message = "benchmarks.digits_test.validation: no effect: the data has its own validation"
+    assert [why[: len(message)] for why in workflow.failures.values()] == [message] * failures
+
+
+def test_an_image_in_memory_is_not_taken_for_paths():
+    pixels, image = np.zeros((4, 4, 3), np.uint8), Image.new("RGB", (4, 4))
+    for given in (image, [image], pixels, b"GIF", io.BytesIO(b"GIF"), io.StringIO("a.png"), None):
+        with pytest.raises(UserError, match="Expected the path of a file or folder"):
+            as_paths(given)
+    assert as_paths(np.array(["a.png"])) == as_paths(Path("a.png")) == [Path("a.png")]

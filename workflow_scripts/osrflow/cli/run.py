@@ -6,6 +6,7 @@ from argparse import SUPPRESS, ArgumentParser
 from pathlib import Path
 
 from osrflow.layout import WORKFLOW
+from osrflow.plan.arguments import check_arguments
 
 # Of each of these flags Snakemake keeps only the last, so their values are gathered here.
 _LIST_FLAGS = {
@@ -49,6 +50,7 @@ def snakemake_arguments(parser: ArgumentParser, arguments: list[str]) -> list[st
     if own.preset and own.preset[0] in presets:
         lists["--configfile"] = [presets[own.preset[0]], *lists.get("--configfile", [])]
     words = [word for flag, values in lists.items() for word in (flag, *values)]
+    check_arguments(words)  # Snakemake answers a malformed entry with a traceback
     # This flag ends the last list, which would otherwise swallow a target.
     words.append(f"--snakefile={WORKFLOW / 'Snakefile'}")
     words += [f"--profile={path}" for name in own.profile for path in _profiles(name)]

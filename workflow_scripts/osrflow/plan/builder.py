@@ -26,6 +26,9 @@ class Builder:
         self.kept: set[str] = set()
         self._weights: dict[str, pretrained.Weights] = {}
         self.cells = expand(config)
+        self.shown_once: dict[str, list[str]] = {}  # for each study, why it lacks some variants
+        # For a data set, the config key whose `validation` is idle if the data has that part.
+        self.validation_keys: dict[str, str] = {}
         self._refuse_overlap()
 
     def _refuse_overlap(self) -> None:
@@ -126,8 +129,12 @@ class Builder:
         stage = evaluations.STAGES[cell.settings["task"]][0]
         job = self.jobs.add(stage, f"{run.folder}/eval", settings, data | runs, parts)
         needs = evaluations.data_needs(cell, run.settings)
-        if needs or "unknown_dataset" in data:
-            check = self.jobs.add("check", f"{split.folder}/check", {"needs": needs}, data)
+        draws_validation = self.validation_keys.get(cell.settings["dataset"])
+        if needs or draws_validation or "unknown_dataset" in data:
+            checked: Settings = {"needs": needs}
+            if draws_validation:
+                checked["validation_set_by"] = draws_validation
+            check = self.jobs.add("check", f"{split.folder}/check", checked, data)
             for waiting in (job, *trained_runs(job).values()):
                 waiting.wait_for(check)
         return job

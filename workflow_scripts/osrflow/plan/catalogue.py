@@ -14,6 +14,7 @@ class Format:
     built_in: bool = False
     plugin: bool = False
     from_imagenet: bool = False
+    has_validation: bool = False  # every copy of it has validation images of its own
     fixed_split: tuple[int, int] | None = None  # its last classes are for validation and testing
     counts: tuple[tuple[str, int, int, int], ...] = ()  # a user's classes and their parts' images
     remarks: tuple[str, ...] = ()  # on how a user's files were understood
@@ -29,7 +30,7 @@ class Format:
 
 FORMATS = {
     "digits": Format("digits", 10, 16, 1797, 1260, built_in=True),
-    "digit_pairs": Format("digit_pairs", 100, 16, 8000, 4000, built_in=True),
+    "digit_pairs": Format("digit_pairs", 100, 16, 8000, 4000, built_in=True, has_validation=True),
     "digit_videos": Format("digit_videos", 0, 16, 2000, 2000, built_in=True),
     "cifar10": Format("cifar", 10, 32, 60_000, 50_000, 170_498_071),
     "cifar100": Format("cifar", 100, 32, 60_000, 50_000, 169_001_437),
@@ -37,7 +38,7 @@ FORMATS = {
     "tiny_imagenet": Format(
         "tiny_imagenet", 200, 64, 110_000, 100_000, 248_100_043, from_imagenet=True
     ),
-    "aircraft": Format("aircraft", 70, 224, 10_000, 3334, 2_753_340_328),
+    "aircraft": Format("aircraft", 70, 224, 10_000, 3334, 2_753_340_328, has_validation=True),
     "mini_imagenet": Format(
         "mini_imagenet",
         100,

@@ -24,12 +24,25 @@ def child(key: str, name: object) -> str:
     return f"{key}.{name}" if key else str(name)
 
 
+def is_null(value: Any) -> bool:
+    return value in (None, "", "~", "null", "Null", "NULL")
+
+
+def with_nulls(value: Any) -> Any:
+    """Make `key: null` mean in --config what it means in a file. A list's entries stay text."""
+    if isinstance(value, Mapping):
+        return {key: None if is_null(inner) else with_nulls(inner) for key, inner in value.items()}
+    return list(map(with_nulls, value)) if isinstance(value, list) else value
+
+
 def nearest(name: object, valid: Collection[str]) -> str:
     by_lower_case = {option.lower(): option for option in valid}
     return by_lower_case[get_close_matches(str(name).lower(), by_lower_case, 1, cutoff=0)[0]]
 
 
 def require_member(name: object, valid: Collection[str], key: str, what: str) -> None:
+    if not valid:
+        raise UserError(f"{key}: unknown {what} {name!r}. The config has none.")
     if name not in valid:
         choices = f" The choices are {', '.join(valid)}." if len(valid) <= _CHOICES_SHOWN else ""
         raise UserError(
@@ -143,7 +156,7 @@ def list_of(item: Check, *, may_be_empty: bool = False, most: int = _LONGEST_LIS
     return check
 
 
-def _mapping(value: Any, key: str) -> Mapping[Any, Any]:
+def mapping(value: Any, key: str) -> Mapping[Any, Any]:
     if value is not None and not isinstance(value, Mapping):
         raise _mismatch(key, value, "keys with values")
     return value or {}
@@ -151,7 +164,7 @@ def _mapping(value: Any, key: str) -> Mapping[Any, Any]:
 
 def table(fields: Mapping[str, Check], required: Collection[str] = ()) -> Check:
     def check(value: Any, key: str) -> dict[str, Any]:
-        entries = _mapping(value, key)
+        entries = mapping(value, key)
         for field in entries:
             if field not in fields:
                 suggestion = child(key, nearest(field, fields))
@@ -167,5 +180,5 @@ def table(fields: Mapping[str, Check], required: Collection[str] = ()) -> Check:
 def named(item: Check) -> Check:
     return lambda value, key: {
         name(field, key): item(entry, child(key, field))
-        for field, entry in _mapping(value, key).items()
+        for field, entry in mapping(value, key).items()
     }

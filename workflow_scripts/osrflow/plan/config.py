@@ -11,12 +11,11 @@ from osrflow import layout
 from osrflow.errors import UserError
 from osrflow.files import Settings
 from osrflow.plan.catalogue import FORMATS
-from osrflow.plan.checks import nearest, require_member
+from osrflow.plan.checks import nearest, require_member, with_nulls
 from osrflow.plan.layers import benchmark_layer, variant_layer
 from osrflow.plan.plugins import read_plugins
 from osrflow.plan.schema import RESERVED_NAMES, TEXT_KEYS, config_check, settings_with
-from osrflow.plan.shortcut import expand_shortcut, refuse_unread_images
-from osrflow.plan.studies import expand
+from osrflow.plan.shortcut import expand_shortcut
 
 SHARED_FOLDERS = ("runs", "splits", "choices", "examples", "logs")
 
@@ -74,6 +73,8 @@ def _refuse_misreads(node: yaml.Node, path: Path, key: str = "") -> None:
 
 def validate(raw: Mapping[str, Any]) -> Settings:
     """Return the config with typed values, and with a `Layer` for each benchmark and variant."""
+    raw = with_nulls(raw)
+    named_by_images = raw.get("name") == "auto"
     plugins = read_plugins(raw.get("plugins"), RESERVED_NAMES)
     settings = settings_with(plugins)
     at_top = raw.keys() & settings.keys()
@@ -87,7 +88,10 @@ def validate(raw: Mapping[str, Any]) -> Settings:
         raw["defaults"] = raw["defaults"] | {
             key: raw["defaults"].get(key, value) for key, value in declared.items()
         }
-    config = config_check(plugins)(raw, "") | {"plugins": plugins}
+    config = config_check(plugins)(raw, "") | {
+        "plugins": plugins,
+        "named_by_images": named_by_images,
+    }
     if config["name"].lower() in SHARED_FOLDERS:
         raise UserError(
             f"name: '{config['name']}' is a folder that all reports share. Choose another name."
@@ -110,8 +114,6 @@ def validate(raw: Mapping[str, Any]) -> Settings:
         name: {"title": name} | entry | {"layer": variant_layer(variants, name)}
         for name, entry in variants.items()
     }
-    if config["images"]:
-        refuse_unread_images(config, expand(config))
     return config
 
 
@@ -161,12 +163,7 @@ def _check_study_references(config: Settings) -> dict[str, set[str]]:
             "variants": [variant for variants in variant_lists for variant in variants],
         }
         if (baseline := study.get("baseline")) is not None:
-            require_member(
-                baseline,
-                list(dict.fromkeys(listed["variants"])),
-                f"studies.{name}.baseline",
-                "variant",
-            )
+            require_member(baseline, config["variants"], f"studies.{name}.baseline", "variant")
         for section, names in listed.items():
             for member in names:
                 require_member(member, config[section], f"studies.{name}.{section}", section[:-1])

@@ -42,8 +42,6 @@ class Datasets:
         self.local_files: dict[str, list[str]] = {}  # by the key that names them in the config
         self._found: dict[str, Settings] = {}  # the description of each local data set
         self._unknown_sets: set[str] = set()
-        if self.exclude and not self._image_sets():
-            raise UserError("exclude: it leaves out some of your images, but `images` names none.")
 
     def title(self, name: str) -> str:
         return self.entries[name].get("title", name)
@@ -146,7 +144,7 @@ class Datasets:
         if unmatched:
             raise UserError(
                 f"exclude: nothing matches {some(map(repr, unmatched))}. Give a list of classes, "
-                f"or of paths inside {self._source(name)}. "
+                f'or of paths inside {self._source(name)}, as in ["rose", "tulip/a, b.jpg"]. '
                 f"Its classes: {some(found['counts'])}."
             )
         columns = self.entries[name].get("columns")

@@ -47,7 +47,7 @@ def _of_data(cell: Cell, data: Format) -> Iterator[Obstacle]:
         yield Obstacle(["test_share"], "dataset", "it needs data of the format images")
     elif trained and all(test for _, _, _, test in trained):
         yield Obstacle(["test_share"], "path", "every class has test images of its own")
-    if data.reader == "aircraft" or (trained and all(val for _, _, val, _ in trained)):
+    if data.has_validation or (trained and all(val for _, _, val, _ in trained)):
         yield Obstacle(["validation"], "path", "every class has validation images of its own")
     if not settings["partitions"]:
         return

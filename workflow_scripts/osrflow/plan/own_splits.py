@@ -1,11 +1,14 @@
 """Which of a user's classes each seed trains on, and which play unknown."""
 
+import json
+import shlex
+
 from osrflow.data.class_sets import class_set
 from osrflow.data.layouts.listing import UNKNOWN, some
 from osrflow.errors import UserError
 from osrflow.files import Settings
 from osrflow.plan.catalogue import Format
-from osrflow.plan.checks import nearest
+from osrflow.plan.checks import is_null, nearest
 from osrflow.plan.studies import Cell
 
 _SHARE_TO_CHOOSE_WITH = 0.2
@@ -37,11 +40,13 @@ def _held_out(cell: Cell, data: Format) -> list[int]:
     names, unknown = [name for name, *_ in data.counts], cell.settings["unknown"]
     named = set(map(str, unknown)) if isinstance(unknown, list) else set()
     for name in sorted(set(names[data.classes :]) - named - {UNKNOWN}):
+        entry = json.dumps([name], ensure_ascii=False) if "," in name or is_null(name) else name
         raise cell.refuse(
             "unknown",
             f"the class '{name}' has no training images. If it is "
             f"'{nearest(name, names[: data.classes])}', rename it. If it is meant to be unknown, "
-            f"list it under unknown. Otherwise, leave out the whole class with exclude={name}.",
+            f"list it under unknown. Otherwise, leave out the whole class with "
+            f"{shlex.quote(f'exclude={entry}')}.",
         )
     has_others = len(names) > data.classes or cell.settings["unknown_dataset"]
     if isinstance(unknown, list):

@@ -22,21 +22,24 @@ from osrflow.plan.config import validate
 from osrflow.plan.delivery import first_delivery
 from osrflow.plan.earlier_code import matches
 from osrflow.plan.gaps import Gaps, read_failures, write_failures
+from osrflow.plan.given import Given
 from osrflow.plan.gpu_check import check_gpu
 from osrflow.plan.invocation import Invocation
 from osrflow.plan.job import Job
 from osrflow.plan.launcher import Launcher
 from osrflow.plan.overlap import refuse_files_in_storage
+from osrflow.plan.repeats import show_each_run_once
 from osrflow.plan.report_spec import plan_report
 from osrflow.plan.retraining import Retraining
 from osrflow.plan.stored import Stored
 from osrflow.plan.tasks import Task, Tasks
+from osrflow.plan.unused import refuse_unused
 from osrflow.publishing import usage
 from osrflow.report_record import MODEL_FILES, PAGE_FILES, ReportRecord
 
 
 class Plan(Tasks):
-    def __init__(self, raw_config: Mapping[str, Any], invocation: Invocation) -> None:
+    def __init__(self, raw_config: Mapping[str, Any], invocation: Invocation, given: Given) -> None:
         self.config, self.invocation = validate(raw_config), invocation
         self.storage = {
             key: Path(path).expanduser() for key, path in self.config["storage"].items()
@@ -56,12 +59,13 @@ class Plan(Tasks):
 
         repairs.restore_runs(self.results, self.report_folder)
         self.builder = Builder(self.config, self.code, self.storage)
+        refuse_unused(self.builder, given)
+        show_each_run_once(self.builder)
         self.stored = Stored(self.storage)
         self._gaps = self._allowed_gaps()
         self._plan_jobs()
         for key, paths in self.builder.datasets.local_files.items():
             refuse_files_in_storage(self.storage, key, paths)
-        self._named_by_images = raw_config["name"] == "auto"
         self._source = self._own_source()
         self._refuse_to_replace_others()
         repairs.mend_side_files([*self.jobs.values(), *self._nested], self.stored)
@@ -109,7 +113,7 @@ class Plan(Tasks):
         self.report = Job("report", self.config["name"], settings, inputs, hints=hints)
 
     def _own_source(self) -> files.Settings | None:
-        if not self.config["images"]:
+        if not (self.config["images"] and "own" in self.builder.datasets.prepared):
             return None
         data = self.builder.datasets.prepared["own"]
         classes = [name for name, *_ in data.data.counts]
@@ -121,7 +125,7 @@ class Plan(Tasks):
         """Now, and not after days of training."""
         names = (*PAGE_FILES, *(MODEL_FILES if self.delivery else ()))
         ReportRecord.read(self.report_folder).refuse_to_replace_others(self.report_folder, names)
-        if self._source and self._named_by_images:
+        if self._source and self.config["named_by_images"]:
             own_source.refuse_other_source(self.report_folder, self._source)
         elif not self._source and not self.report.settings["delivering_study"]:
             own_source.refuse_study_without_images(self.report_folder)
@@ -167,7 +171,8 @@ class Plan(Tasks):
     def notices(self) -> list[str]:
         reasons = dict.fromkeys(cell["waits_for"] for cell in self.report.settings["cells"])
         left_out = [f"Some rows are left out: {reason}." for reason in reasons if reason]
-        return [*self.builder.datasets.summaries(), *left_out]
+        shown_once = [line for lines in self.builder.shown_once.values() for line in lines]
+        return [*self.builder.datasets.summaries(), *dict.fromkeys(shown_once), *left_out]
 
     def _closing_words(self) -> str:
         if self.invocation.runs_rule("plan"):

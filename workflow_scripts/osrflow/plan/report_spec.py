@@ -47,6 +47,7 @@ def plan_report(builder: Builder, gaps: Gaps | None = None) -> tuple[Settings, d
     settings = {
         "delivery": delivery.folder if delivery else None,
         "baselines": {name: config["studies"][name].get("baseline") for name in config["run"]},
+        "shown_once": builder.shown_once,
         "name": config["name"],
         "scale": config["scale"],
         "cells": entries,

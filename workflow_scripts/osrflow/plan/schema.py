@@ -80,8 +80,10 @@ def _hexadecimal(digits: int) -> Check:
 
 
 def _file_names(value: Any, key: str) -> list[str]:
-    """Not split at commas, nor stripped, since a file's name may hold anything."""
-    return list(map(str, value if isinstance(value, list) else [] if value is None else [value]))
+    """Text is split at commas. A list's entries stay whole, since a name may hold anything."""
+    if isinstance(value, list):
+        return list(map(str, value))
+    return [] if value is None else [part.strip() for part in str(value).split(",") if part.strip()]
 
 
 def _per_scale(inner: Check) -> Check:
@@ -203,7 +205,7 @@ _STUDY = {
     "variants": _per_scale(list_of(name)),
     "seeds": _per_scale(_seeds),
     "deliver": boolean,
-    "baseline": name,
+    "baseline": optional(name),
 }
 
 _CLUSTER = ("partition", "gpu_partition", "account", "qos", "gpu_type")
@@ -253,9 +255,11 @@ def config_check(plugins: list[Plugin]) -> Check:
         "datasets": named(table(_DATASET | {"format": formats})),
         "defaults": table(settings, required=settings),
         "benchmarks": named(
-            table(settings | {"title": text, "like": name, "published": optional(text)})
+            table(settings | {"title": text, "like": optional(name), "published": optional(text)})
         ),
-        "variants": named(table(settings | {"title": text, "combine": list_of(name)})),
+        "variants": named(
+            table(settings | {"title": text, "combine": list_of(name, may_be_empty=True)})
+        ),
         "studies": named(table(_STUDY | {"settings": table(settings), "sweep": _sweeps(settings)})),
     }
     return table(top | {"exclude": _file_names}, required=top)

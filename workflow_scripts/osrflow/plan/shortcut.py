@@ -7,9 +7,8 @@ from typing import Any
 
 from osrflow.data.tree import composed
 from osrflow.errors import UserError
-from osrflow.plan.checks import Check, optional, text
+from osrflow.plan.checks import Check, mapping, optional, text
 from osrflow.plan.schema import DATA_SETTINGS
-from osrflow.plan.studies import Cell, datasets_of
 
 _ARCHIVE_SUFFIX = re.compile(r"(\.tar)?\.[a-z0-9]+$", re.IGNORECASE)
 
@@ -25,6 +24,13 @@ def _take(config: dict[str, Any], checks: Mapping[str, Check]) -> dict[str, Any]
     return {key: check(config.pop(key), key) for key, check in checks.items() if key in config}
 
 
+def _own_entry(config: Mapping[str, Any], section: str) -> dict[str, Any]:
+    entries = mapping(config.get(section), section)
+    if not (own := mapping(entries.get("own"), f"{section}.own")):
+        raise UserError(f"{section}.own: this entry is missing, and images needs it.")
+    return dict(own)
+
+
 def expand_shortcut(
     raw: Mapping[str, Any], settings: Mapping[str, Check], taken: tuple[str, ...]
 ) -> dict[str, Any]:
@@ -38,8 +44,8 @@ def expand_shortcut(
     if not isinstance(config["images"], str):
         raise UserError(f"images: it was read as the number {images}. Write ./ before the name.")
     name = report_name(Path(images).expanduser(), taken)
-    own = {"title": name} | config["benchmarks"]["own"] | _take(config, settings)
-    data = {"title": name} | config["datasets"]["own"] | _take(config, DATA_SETTINGS)
+    own = {"title": name} | _own_entry(config, "benchmarks") | _take(config, settings)
+    data = {"title": name} | _own_entry(config, "datasets") | _take(config, DATA_SETTINGS)
     datasets = {"own": data | {"path": images, "path_key": "images"}}
     if others:
         if own.get("unknown_dataset") not in (None, "own_unknown"):
@@ -53,22 +59,7 @@ def expand_shortcut(
             "path_key": "unknown_images",
         }
     return config | {
-        "name": name if config["name"] == "auto" else config["name"],
+        "name": name if config.get("name") == "auto" else config.get("name"),
         "datasets": config["datasets"] | datasets,
         "benchmarks": config["benchmarks"] | {"own": own},
     }
-
-
-def refuse_unread_images(config: Mapping[str, Any], cells: list[Cell]) -> None:
-    """Another study's report would take the name that was meant for these images."""
-    read = datasets_of(cells)
-    if config["images"] and "own" not in read:
-        raise UserError(
-            "images: no study in run reads them. "
-            "Add --configfile presets/own.yaml, or use osrflow run --preset own."
-        )
-    if config["unknown_images"] and "own_unknown" not in read:
-        raise UserError(
-            "unknown_images: no study in run reads them. "
-            "Use the benchmark own, and set no other unknown_dataset."
-        )

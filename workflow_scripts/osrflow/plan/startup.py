@@ -10,7 +10,7 @@ from typing import Any
 from osrflow import layout
 from osrflow.errors import UserError, disk_errors_explained
 from osrflow.plan import failure, resubmission, slurm
-from osrflow.plan.arguments import check_arguments
+from osrflow.plan.arguments import check_arguments, names_as_typed
 from osrflow.plan.config import check_files
 from osrflow.plan.given import read_given
 from osrflow.plan.invocation import Invocation
@@ -18,7 +18,7 @@ from osrflow.plan.launcher import isolate_pip
 from osrflow.plan.plan import Plan
 from osrflow.plan.shared_outputs import keep_outputs_until_replaced
 from osrflow.plan.tasks import SavedTasks, Tasks
-from osrflow.plan.unused import refuse_unused, refuse_unused_on_machine
+from osrflow.plan.unused import refuse_unused_on_machine
 
 _MOST_MESSAGES = 10
 
@@ -63,8 +63,8 @@ def make_plan(config: Mapping[str, Any], workflow: Any) -> Tasks:
 
 def _new_plan(config: Mapping[str, Any], workflow: Any) -> Plan:
     with _plain_errors():
-        plan = Plan(config, Invocation(workflow))
-        refuse_unused(plan.builder, read_given(workflow))
+        config = {**config, **names_as_typed(sys.argv[1:], config)}
+        plan = Plan(config, Invocation(workflow), read_given(workflow))
     plan.default_resources = plan.invocation.default_resources
     if plan.invocation.conda:
         isolate_pip()

@@ -4,20 +4,21 @@ The command line speaks of this call, so this call must use all of it. A file al
 calls, so its settings need only have an effect in some study, at some scale.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 from osrflow.errors import UserError
 from osrflow.files import Settings
 from osrflow.plan.builder import Builder
 from osrflow.plan.catalogue import FORMATS, Format
-from osrflow.plan.given import Given, Key, Place, Source
+from osrflow.plan.given import Given, Key, Place, Source, latest_source
 from osrflow.plan.invocation import Invocation
 from osrflow.plan.obstacles import obstacles_to
 from osrflow.plan.plugins import Plugin
 from osrflow.plan.repeats import refuse_repeats
-from osrflow.plan.schema import SCALES
+from osrflow.plan.schema import DATA_SETTINGS, SCALES
 from osrflow.plan.studies import Cell, datasets_of, expand
 
 _LOCATIONS = ("path", "urls", "sha256", "files")
@@ -75,13 +76,13 @@ class _Settings:
         form = self.config["datasets"].get(name, {}).get("format", "")
         return FORMATS.get(form, Format(form, 0, 0, 0, 0))
 
-    def _why_unused(self, key: Key, cell: Cell) -> str | None:
+    def _why_unused(self, key: Key, cell: Cell, data: Format) -> str | None:
         setting = key[-1]
         if (winner := cell.origins[setting]) != ".".join(key):
             if self.given[key].place is Place.WORKFLOW:
                 return None
             causes, reason = [winner], f"{winner} takes its place"
-        elif obstacles := obstacles_to(setting, cell, self._data(cell)):
+        elif obstacles := obstacles_to(setting, cell, data):
             causes = [self._key_of(obstacle.cause, cell) for obstacle in obstacles]
             reason = obstacles[0].reason
         else:
@@ -109,9 +110,27 @@ class _Settings:
         reached = next((cell for cell in self.builder.cells if layer in cell.layers), None)
         if not reached or (layer == "defaults" and self.given[key].place <= Place.FOLDER):
             return
-        cells = self._cells_to_serve(layer, self.given[key])
-        if all(self._why_unused(key, cell) for cell in cells if layer in cell.layers):
-            raise _no_effect(key, f"{self._why_unused(key, reached)} (on {reached.benchmark})")
+        if self._is_idle(key, layer, self._data):
+            reason = self._why_unused(key, reached, self._data(reached))
+            raise _no_effect(key, f"{reason} (on {reached.benchmark})")
+        if key[-1] == "validation" and self._is_idle(key, layer, self._data_if_validated):
+            for cell in self.builder.cells:
+                if cell.origins["validation"] == ".".join(key) and self._may_validate(cell):
+                    self.builder.validation_keys[cell.settings["dataset"]] = ".".join(key)
+
+    def _is_idle(self, key: Key, layer: str, data_of: Callable[[Cell], Format]) -> bool:
+        cells = (c for c in self._cells_to_serve(layer, self.given[key]) if layer in c.layers)
+        return all(self._why_unused(key, cell, data_of(cell)) for cell in cells)
+
+    def _may_validate(self, cell: Cell) -> bool:
+        """Whether only the job that reads the data can tell if it has validation images."""
+        data, name = self._data(cell), cell.settings["dataset"]
+        is_local = self.config["datasets"].get(name, {}).get("path") and data.reader != "images"
+        return cell.settings["task"] == "classes" and bool(data.plugin or is_local)
+
+    def _data_if_validated(self, cell: Cell) -> Format:
+        data = self._data(cell)
+        return replace(data, has_validation=data.has_validation or self._may_validate(cell))
 
 
 def _why_study_ignores(key: Key, builder: Builder) -> str | None:
@@ -133,7 +152,7 @@ def _why_study_ignores(key: Key, builder: Builder) -> str | None:
         if absent := set(entry.get("without", [])) - set(entry.get("variants", listed)):
             return f"without names {min(absent)}, which is not among the variants"
     variants = {cell.variant for cell in builder.cells if cell.study == name}
-    if field == "baseline" and (study["baseline"] not in variants or len(variants) == 1):
+    if field == "baseline" and study["baseline"] not in (None, *variants):
         return f"the study does not compare other variants with {study['baseline']}"
     if field in ("seeds", "variants") and all(field in entry for entry in entries):
         return f"each of the study's benchmarks has its own {field}"
@@ -175,7 +194,8 @@ def _is_selected(plugin: Plugin, builder: Builder) -> bool:
 
 
 def _why_call_ignores(key: Key, builder: Builder, typed: list[Key]) -> str | None:
-    config = builder.config
+    config, read = builder.config, datasets_of(builder.cells)
+    formats = {entry["format"] for name, entry in config["datasets"].items() if name in read}
     match key:
         case ("studies", _, _, *_):
             return _why_study_ignores(key, builder)
@@ -184,6 +204,13 @@ def _why_call_ignores(key: Key, builder: Builder, typed: list[Key]) -> str | Non
         case ("benchmarks" | "variants" as section, name, *_):
             if not any(f"{section}.{name}" in cell.layers for cell in builder.cells):
                 return _not_in_run(name, config)
+        case (setting,) if setting in config["defaults"]:
+            if not any("benchmarks.own" in cell.layers for cell in builder.cells):
+                return _not_in_run("the benchmark own", config)
+        case (setting,) if setting in DATA_SETTINGS and "own" not in read:
+            return _not_in_run("your images", config)
+        case ("exclude",) if config["exclude"] and "images" not in formats:
+            return _not_in_run("images of your own", config)
         case ("plugins",):
             for plugin in config["plugins"]:
                 if not _is_selected(plugin, builder):
@@ -203,13 +230,46 @@ def _refuse_forgotten_study(config: Settings, given: Given) -> None:
             raise _no_effect(("studies", name), f"run does not list {name}")
 
 
+def _refuse_absent_baseline(config: Settings, given: Given) -> None:
+    """One that a later source has left out of the study's variants simply lapses."""
+    for name, study in config["studies"].items():
+        entries = [entry for listed in study["benchmarks"].values() for entry in listed]
+        lists = [*study["variants"].values(), *(entry.get("variants", []) for entry in entries)]
+        baseline, key = study.get("baseline"), f"studies.{name}"
+        if baseline is None or any(baseline in variants for variants in lists):
+            continue
+        source = latest_source(given, f"{key}.baseline")
+        # In a clone, a user's edits cannot be told from the lines that came with the file.
+        if source.place is not Place.WORKFLOW and source >= latest_source(given, f"{key}.variants"):
+            raise _no_effect((key, "baseline"), f"{baseline} is not among the study's variants")
+
+
+def _refuse_unread_images(builder: Builder, given: Given) -> None:
+    """Those of a config.yaml may wait for another call, unless the report would take their name."""
+    config, read = builder.config, datasets_of(builder.cells)
+    for_this_call = config["named_by_images"] or latest_source(given, "images").place >= Place.FILE
+    if config["images"] and for_this_call and "own" not in read:
+        raise UserError(
+            "images: no study in run reads them. "
+            "Add --configfile presets/own.yaml, or use osrflow run --preset own."
+        )
+    for_this_call = "own" in read or latest_source(given, "unknown_images").place >= Place.FILE
+    if config["unknown_images"] and for_this_call and "own_unknown" not in read:
+        raise UserError(
+            "unknown_images: no study in run reads them. "
+            "Use the benchmark own, and set no other unknown_dataset."
+        )
+
+
 def refuse_unused(builder: Builder, given: Given) -> None:
-    refuse_repeats(builder)
+    _refuse_unread_images(builder, given)
+    refuse_repeats(builder, given)
     typed = [key for key, source in given.items() if source.place is Place.COMMAND_LINE]
     for key in typed:
         if reason := _why_call_ignores(key, builder, typed):
             raise _no_effect(key, reason)
     _refuse_forgotten_study(builder.config, given)
+    _refuse_absent_baseline(builder.config, given)
     settings = _Settings(builder, given)
     for key in given:
         if key[-1] in builder.config["defaults"] and key[-2:-1] != ("sweep",):

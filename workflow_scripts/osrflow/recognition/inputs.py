@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from io import IOBase
 from itertools import islice
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +30,15 @@ _AT_ONCE, _THREADS = 64, 4
 
 def as_paths(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
     """One path stands for a list of one."""
-    listed = [paths] if isinstance(paths, str | PathLike) else paths
+    # An open file, bytes and an array of pixels are iterable too.
+    is_one = isinstance(paths, str | bytes | IOBase) or getattr(paths, "ndim", 1) != 1
+    listed: list[Any] = list(paths) if isinstance(paths, Iterable) and not is_one else [paths]
+    for path in listed:
+        if not isinstance(path, str | PathLike):
+            raise UserError(
+                f"Expected the path of a file or folder, or a list of such paths, but got "
+                f"{type(path).__name__}. Save an image that is in memory, and give its path."
+            )
     return [Path(path).expanduser() for path in listed]
 
 

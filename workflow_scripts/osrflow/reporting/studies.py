@@ -68,7 +68,7 @@ def study_exhibits(results: Results) -> list[Exhibit]:
     for position, (study, title) in enumerate(results.settings["studies"].items(), 1):
         cells = [cell for cell in results.all if cell.study == study]
         name = f"study-{position}-{slug(study, unique=False)}"
-        notes = why_not_run(study, cells)
+        notes = [*why_not_run(study, cells), *results.settings["shown_once"].get(study, [])]
         exhibits.append(Exhibit(name, "study", _table(results, cells), subject=title, notes=notes))
         if (baseline := results.settings["baselines"][study]) and (
             table := _differences(results, cells, baseline)

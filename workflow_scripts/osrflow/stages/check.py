@@ -35,10 +35,17 @@ def check_disjoint(known: Dataset, other: Dataset) -> None:
         )
 
 
+def check_draws_validation(dataset: Dataset, split: Split, key: str) -> None:
+    if (dataset.parts[split.subsets["val"].indices] == Part.VAL).all():
+        raise UserError(f"{key}: no effect: the data has its own validation images. Leave it out.")
+
+
 def main(stage: Stage) -> None:
     dataset, split = Dataset.load(stage.inputs["dataset"]), Split.load(stage.inputs["split"])
     for need in stage.settings["needs"]:
         check_need(dataset, split.subsets[need["subset"]], need)
+    if key := stage.settings.get("validation_set_by"):
+        check_draws_validation(dataset, split, key)
     if "unknown_dataset" in stage.inputs:
         check_disjoint(dataset, Dataset.load(stage.inputs["unknown_dataset"]))
     (stage.folder / files.CHECKED).touch()

@@ -46,7 +46,7 @@ def new_builder(config, cache=None):
     return Builder(
         config,
         Code(config["plugins"]),
-        {"data": Path("data"), "cache": cache, "results": Path("none")},
+        {"data": Path("data"), "cache": cache or Path("none"), "results": Path("none")},
     )
 
 

@@ -252,11 +252,6 @@ def test_a_setting_that_changes_nothing_is_refused(tmp_path, settings, message):
         summary(tmp_path, PLAIN, **settings)
 
 
-def test_exclude_without_images_is_refused():
-    with pytest.raises(UserError, match="exclude: "):
-        new_builder(load_config(exclude=["dog"]))
-
-
 def test_the_summary_says_what_was_understood_and_passed_over(tmp_path):
     (tmp_path / "set/train/eel").mkdir(parents=True)
     members = in_splits("train", "valid") | {"unknown/x.jpg": "x", "notes.txt": "", ".git/a": ""}

@@ -29,6 +29,7 @@ def table(header, row):
         row.format(
             animal=animal,
             id=f"{animal}{number}",
+            n=number,
             first=number == 0,
             one_hot=", ".join(str(int(other == animal)) for other in ANIMALS),
         )
@@ -85,7 +86,7 @@ EXPORTS = {
     ),
     "Kaggle's folders with their list": (
         in_splits("train", "test")
-        | {"all.csv": table("filepaths,labels,data set", "test/{animal}/0.jpg,{animal},test")},
+        | {"all.csv": table("filepaths,labels,data set", "test/{animal}/{n}.jpg,{animal},test")},
         [3, 0, 3],
     ),
     "Roboflow's one-hot": (
@@ -114,6 +115,56 @@ EXPORTS = {
         },
         [3, 0, 0],
     ),
+    "eval beside test": (in_splits("train", "eval", "test"), [3, 3, 3]),
+    "a manifest named eval beside test": (
+        images("all/train{id}.jpg", "all/eval{id}.jpg", "all/test{id}.jpg")
+        | {
+            f"{split}.csv": table("path,label", f"all/{split}{{id}}.jpg,{{animal}}")
+            for split in ("train", "eval", "test")
+        },
+        [3, 3, 3],
+    ),
+    "Food-101's lists": (
+        images("images/{animal}/a{n}.jpg", "images/{animal}/b{n}.jpg")
+        | {
+            "meta/train.txt": table("", "{animal}/a{n}"),
+            "meta/test.txt": table("", "{animal}/b{n}"),
+        }
+        | {"meta/test.json": "{}"},
+        [3, 0, 3],
+    ),
+    "a list of the test images": (PLAIN | {"test.txt": table("", "{animal}/0.jpg 7")}, [2, 0, 1]),
+    "splits without labels": (
+        PLAIN | {"s.csv": table("path,is_valid", "{animal}/{n}.jpg,{first}")},
+        [2, 1, 0],
+    ),
+    "names that each class repeats": (
+        PLAIN | {"l.csv": table("file,label,is_test", "{n}.jpg,{animal},{first}")},
+        [2, 0, 1],
+    ),
+    "measurements and captions": (
+        PLAIN | {"sizes.csv": table("file,width", "{n}.jpg,9"), "ant/0.txt": "an ant"},
+        [3, 0, 0],
+    ),
+    "a manifest of rapid tests": (
+        FLAT | {"rapid_test.csv": table("path,label", "{id}.jpg,{animal}"), "sites.csv": "a,b"},
+        [3, 0, 0],
+    ),
+    "a train.csv that also validates": (
+        images("train/{id}.jpg", "val/{id}.jpg", "test/{id}.jpg")
+        | {"train.csv": table("path,label", "train/{id}.jpg,{animal}\nval/{id}.jpg,{animal}")},
+        [3, 3, 0],
+    ),
+    "German Excel with a long cell": (
+        FLAT
+        | {
+            "l.csv": table("path;label;is_valid;mask", "{id}.jpg;{animal};{first};")
+            .replace("True", "WAHR")
+            .replace("False", "FALSCH")
+            + "1 " * 70_000
+        },
+        [2, 1, 0],
+    ),
     "paths of another machine": (
         images("all/{id}.jpg") | {"l.csv": table("path,label", "C:\\me\\all\\{id}.jpg,{animal}")},
         [3, 0, 0],
@@ -131,10 +182,15 @@ def test_an_export_gives_its_classes_and_splits(tmp_path, export, write):
 
 
 @pytest.mark.parametrize(
-    "classes", [("freight_train", "passenger_train", "steam_train"), ("test_tube", "beaker", "jar")]
+    ("classes", "inner"),
+    [
+        (("freight_train", "passenger_train", "steam_train"), "{animal}/{n}"),
+        (("test_tube", "beaker", "jar"), "{n}/{animal}"),
+        (("NA", "te", "EU"), "{n}/{animal}"),
+    ],
 )
-def test_classes_named_like_splits_stay_classes(tmp_path, classes):
-    members = images(*(f"{name}/{{animal}}/{{n}}.jpg" for name in classes))
+def test_classes_named_like_splits_stay_classes(tmp_path, classes, inner):
+    members = images(*(f"{name}/{inner}.jpg" for name in classes))
     assert counts(listed(write_files(tmp_path, members))) == {name: [12, 0, 0] for name in classes}
 
 
@@ -153,10 +209,14 @@ def test_classes_named_like_splits_stay_classes(tmp_path, classes):
         (PLAIN | {"l.csv": "path,label\nant/0.jpg,bee\nbee/0.jpg,ant"}, "gives other classes"),
         ({"train.zip": "", "train.csv": ""}, "Extract train.zip"),
         (PLAIN | images("unlabeled/{id}.jpg"), "exclude=unlabeled"),
-        (
-            PLAIN | {"l.csv": table("path,label,is_valid", "{animal}/0.jpg,{animal},True")},
-            "l.csv gives other classes, splits or groups than the folders",
-        ),
+        (PLAIN | images("no_label/{id}.jpg"), "exclude=no_label"),
+        (images("{animal}/a/train/{n}.jpg", "{animal}/a/test/{n}.jpg"), "lie deeper than"),
+        (in_splits("train", "test", "train_masks"), "within a split: train_masks"),
+        (in_splits("gallery", "query"), "may be parts of the set or classes"),
+        (images("tr/{n}/{id}.jpg", "va/{n}/{id}.jpg", "te/{n}/{id}.jpg"), "may be parts of the"),
+        (PLAIN | {"test_list.mat": ""}, "test_list.mat may give your splits"),
+        (PLAIN | {"l.csv": "path,split\nant/0.jpg,extra"}, "line 2: the split must be"),
+        (PLAIN | dict.fromkeys(["val.txt", "test.txt"], "ant/0.jpg"), "several manifests"),
         (
             FLAT | dict.fromkeys(["a.csv", "b.csv"], table("path,label", "{id}.jpg,{animal}")),
             "several manifests: a.csv, b.csv",
@@ -180,7 +240,12 @@ def test_an_ambiguous_folder_is_refused_with_its_cause(tmp_path, members, messag
 
 @pytest.mark.parametrize(
     "extra",
-    [images("pred/pred/{id}.jpg"), in_splits("again/train", "again/test"), {"cover.jpg": "x"}],
+    [
+        images("pred/pred/{id}.jpg"),
+        in_splits("again/train", "again/test"),
+        {"cover.jpg": "x"},
+        images("train/{animal}/masks/{n}.png"),
+    ],
 )
 def test_the_exclude_that_a_refusal_offers_works(tmp_path, extra):
     folder = write_files(tmp_path, in_splits("train", "test") | extra)
@@ -190,10 +255,129 @@ def test_the_exclude_that_a_refusal_offers_works(tmp_path, extra):
     assert counts(listed(folder, exclude=offered)) == {name: [3, 0, 3] for name in ANIMALS}
 
 
-def test_a_missing_training_image_is_not_replaced_by_the_test_image_of_its_name(tmp_path):
-    folder = write_files(tmp_path, EXPORTS["Kaggle's competition"][0])
-    (folder / "train/ant0.jpg").unlink()
-    assert not any(entry.name.startswith("test/") for entry in listed(folder).entries)
+def test_a_folder_that_every_class_has_is_excluded_at_once(tmp_path):
+    inner = ("train/good", "test/good", "ground_truth/broken")
+    folder = write_files(tmp_path, images(*(f"{{animal}}/{name}/{{n}}.png" for name in inner)))
+    with pytest.raises(UserError, match=re.escape('exclude: ["*/ground_truth"]')):
+        listed(folder)
+    assert counts(listed(folder, exclude=["*/ground_truth"])) == {a: [3, 0, 3] for a in ANIMALS}
+
+
+@pytest.mark.parametrize(
+    ("name", "other", "exclude"),
+    [("train.csv", "test", []), ("labels.csv", "test", []), ("labels.csv", "masks", ["masks"])],
+)
+def test_a_missing_image_is_not_replaced_by_another_of_its_name(tmp_path, name, other, exclude):
+    members = images("train/{id}.jpg", f"{other}/{{id}}.jpg")
+    del members["train/ant0.jpg"]
+    folder = write_files(tmp_path, members | {name: table("id,label", "{id},{animal}")})
+    listing = listed(folder, exclude=exclude)
+    assert {entry.name for entry in listing.entries if "train/" not in entry.name} == {"ant0"}
+    assert f"Listed in {name}, but not found: ant0." in listing.remarks
+
+
+def test_exclude_settles_which_image_an_id_means(tmp_path):
+    rows = table("id,label", "{id},{animal}")
+    folder = write_files(tmp_path, images("images/{id}.jpg", "masks/{id}.png") | {"l.csv": rows})
+    listing = listed(folder / "l.csv", exclude=["masks", "images/ant0.jpg"])
+    assert {e.name for e in listing.entries} == images("images/{id}.jpg").keys() - {
+        "images/ant0.jpg"
+    }
+
+
+def test_a_held_out_id_is_not_taken_from_the_unlabelled_test_folder(tmp_path):
+    rows = table("id,label,is_test", "{id},{animal},{first}")
+    folder = write_files(tmp_path, images("train/{id}.jpg", "test/{id}.jpg") | {"l.csv": rows})
+    with pytest.raises(UserError, match=r"'ant0' may be test/ant0\.jpg, train/ant0\.jpg"):
+        listed(folder)
+    assert counts(listed(folder, exclude=["test"])) == {name: [2, 0, 1] for name in ANIMALS}
+
+
+def by_manifest(folder, labels, **settings):
+    """`labels` gives each folder's class. The manifest has absolute paths."""
+    rows = "".join(f"{folder}/{place}/{label}.jpg,{label}\n" for place, label in labels)
+    members = {f"{place}/{label}.jpg": "" for place, label in labels}
+    source = write_files(folder, members | {"l.csv": f"path,label\n{rows}"}) / "l.csv"
+    return counts(listed(source, **settings))
+
+
+@pytest.mark.parametrize(
+    ("places", "parts"),
+    [
+        (("train", "test"), [1, 0, 1]),
+        (("train/{}", "val/{}", "test/{}"), [1, 1, 1]),
+        (("{}/train", "{}/test"), [1, 0, 1]),
+        (("seg_train/{}", "seg_test/{}"), [1, 0, 1]),
+        (("disk1/train", "disk2/eval", "disk2/test"), [1, 1, 1]),
+        (("{}",), [1, 0, 0]),
+        (("train", "more"), [2, 0, 0]),
+    ],
+)
+def test_a_manifest_takes_the_split_folders_inside_its_data_set(tmp_path, places, parts):
+    classes = ("bus", "train", "test")
+    labels = [(place.format(label), label) for place in places for label in classes]
+    found = by_manifest(tmp_path / "dev", [*labels, ("other", "unknown")])
+    assert found == dict.fromkeys(classes, parts) | {"unknown": [1, 0, 0]}
+
+
+@pytest.mark.parametrize("places", [("train", "test", "batch2"), ("train", "new/test", "more")])
+def test_a_manifest_with_images_outside_its_split_folders_asks(tmp_path, places):
+    labels = [(place, animal) for place in places for animal in ANIMALS]
+    with pytest.raises(UserError, match=r"column split, or set 'columns=\{split: null"):
+        by_manifest(tmp_path / "dev", labels)
+    found = by_manifest(tmp_path / "dev", labels, columns={"split": None})
+    assert found == {name: [3, 0, 0] for name in ANIMALS}
+
+
+@pytest.mark.parametrize(
+    ("members", "rows", "cause", "followed"),
+    [
+        (
+            PLAIN,
+            table("path,label", "{animal}/{n}.jpg,{animal}").replace(",ant", ",unknown"),
+            "gives other classes",
+            {"bee": [3, 0, 0], "unknown": [3, 0, 0]},
+        ),
+        (PLAIN, table("path,label", "{animal}/0.jpg,{animal}"), "leaves out 8", {"bee": [1, 0, 0]}),
+        (
+            in_splits("train", "val"),
+            table("file,split", "train/{animal}/{n}.jpg,train\nval/{animal}/{n}.jpg,train"),
+            "gives other splits",
+            {"bee": [6, 0, 0]},
+        ),
+    ],
+)
+def test_a_manifest_that_contradicts_the_folders_asks(tmp_path, members, rows, cause, followed):
+    folder = write_files(tmp_path, members | {"l.csv": rows})
+    with pytest.raises(UserError, match=f"l.csv {cause}") as error:
+        listed(folder)
+    title = re.search(r"columns=\{path: (\w+)", str(error.value))[1]
+    assert counts(listed(folder, columns={"path": title})).items() >= followed.items()
+    assert len(listed(folder, exclude=["l.csv"]).entries) == len(members)
+
+
+def test_a_table_without_labels_gives_class_folders_their_groups(tmp_path):
+    rows = table("path,group", "{animal}/{n}.jpg,day {n}")
+    entries = listed(write_files(tmp_path, PLAIN | {"g.csv": rows})).entries
+    assert {(e.name, e.label, e.group) for e in entries} == {
+        (f"{animal}/{n}.jpg", animal, f"day {n}") for animal, n in ROWS
+    }
+
+
+@pytest.mark.parametrize("title", ["label", "target", "file", "path", "set", "group"])
+@pytest.mark.parametrize("name", ["_classes.csv", "l.csv"])
+def test_a_one_hot_class_may_be_titled_like_a_column(tmp_path, name, title):
+    rows = table(ONE_HOT.replace("bee", title), "{id}.jpg, {one_hot}")
+    found = counts(listed(write_files(tmp_path, FLAT | {name: rows})))
+    assert found == {label: [3, 0, 0] for label in ("ant", title, "cat", "dog")}
+
+
+def test_a_named_column_labels_may_have_spaces_in_its_classes(tmp_path):
+    rows = "path,labels\nant0.jpg,apple\nant1.jpg,pie\nant2.jpg,apple pie"
+    source = write_files(tmp_path, FLAT | {"l.csv": rows}) / "l.csv"
+    with pytest.raises(UserError, match=r"set 'columns=\{label: labels"):
+        listed(source)
+    assert listed(source, columns={"label": "labels"}).classes == ["apple", "apple pie", "pie"]
 
 
 def test_minus_one_is_unknown_and_007_is_not_7(tmp_path):
@@ -250,6 +434,22 @@ def test_exclude_takes_a_class_or_a_path_however_written(tmp_path, monkeypatch, 
 def test_a_setting_that_changes_nothing_is_refused(tmp_path, settings, message):
     with pytest.raises(UserError, match=message):
         summary(tmp_path, PLAIN, **settings)
+
+
+@pytest.mark.parametrize(
+    ("members", "source"),
+    [
+        (FLAT | images("more/{id}.jpg"), ""),
+        (images("train/{id}.jpg", "test/{id}.jpg"), ""),
+        (images("unlabeled/{id}.jpg", "Unlabeled2/{id}.jpg"), ""),
+        (FLAT | images("x{id}.jpg") | {"l.csv": table("path", "{id}.jpg\nx{id}.jpg")}, "l.csv"),
+        (FLAT | images("x{id}.jpg") | {"l.txt": table("", "{id}.jpg\nx{id}.jpg")}, "l.txt"),
+    ],
+)
+def test_unknown_images_need_no_classes(tmp_path, members, source):
+    known, others = write_files(tmp_path / "set", PLAIN), write_files(tmp_path / "u", members)
+    config = load_config("own", images=str(known), unknown_images=str(others / source))
+    assert new_builder(config, tmp_path / "cache").datasets.job("own_unknown").data.images == 24
 
 
 def test_the_summary_says_what_was_understood_and_passed_over(tmp_path):

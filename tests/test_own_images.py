@@ -23,13 +23,13 @@ from project import load_config, planned_jobs
 
 pillow_heif.register_heif_opener()  # to write the samples
 
-CLEAN = class_folders({"NA": 5, "007": 4, "café 猫": 6})
+CLEAN = class_folders({"no": 5, "007": 4, "café 猫": 6})
 JUNK = dict.fromkeys(
     [
         ".DS_Store",
-        "NA/Thumbs.db",
-        "NA/._0.png",
-        "__MACOSX/NA/0.png",
+        "no/Thumbs.db",
+        "no/._0.png",
+        "__MACOSX/no/0.png",
         "007/.ipynb_checkpoints/0.png",
         "notes.txt",
     ],
@@ -47,9 +47,9 @@ def clean(tmp_path):
 
 
 def test_class_folders_give_their_pixels_and_names(clean):
-    assert clean.classes == ["007", "NA", "café 猫"]
+    assert clean.classes == ["007", "café 猫", "no"]
     assert ("007", Part.TRAIN, np.asarray(picture([1, 3])).tobytes()) in contents(clean)
-    assert np.bincount(clean.labels).tolist() == [4, 5, 6]
+    assert np.bincount(clean.labels).tolist() == [4, 6, 5]
 
 
 def turned_by_exif(image, kind):
@@ -161,6 +161,12 @@ def test_a_manifest_as_a_spreadsheet_saves_it_is_the_folder(
         ("file,image,label\na.png,b.png,cat\n", "two columns for the path: file and image"),
         ("path,label,is_valid\na.png,cat,maybe\n", "line 2: the is_valid must be true or false"),
         ("name,labels\na.png,cat\nb.png,cat cat\n", "line 3: an image needs one class"),
+        ("path,label\na.png,cat\nb.png,cat|weed\n", "line 3: an image needs one class"),
+        ("path,label\na.png,cat\nb.png,NA\n", "'NA' stands for images without a label"),
+        ("path,label\na.png,cat\nb.png,#N/A\n", "'#N/A' stands for images without a label"),
+        ("path\na.png\n", "no column for the label"),
+        ("path,label,is_train,is_test\na.png,cat,0,0\n", "line 2: .* give no split"),
+        ("path,label,is_valid,is_test\na.png,cat,1,1\n", "line 2: .* give several splits"),
         ("filename, cat, dog\na.png, 1, 1\n", "line 2: .* several: cat and dog"),
         ("filename, cat, dog\na.png, 0, 0\nb.png, 1, 0\n", "exclude=Unlabeled"),
         (
@@ -171,13 +177,13 @@ def test_a_manifest_as_a_spreadsheet_saves_it_is_the_folder(
 )
 def test_an_ambiguous_manifest_is_refused_with_its_cause(tmp_path, text, message):
     with pytest.raises(UserError, match=message):
-        members = {"list.csv": text, "a.png": CLEAN["NA/0.png"], "b.png": CLEAN["NA/1.png"]}
+        members = {"list.csv": text, "a.png": CLEAN["no/0.png"], "b.png": CLEAN["no/1.png"]}
         read_own(write_files(tmp_path, members) / "list.csv")
 
 
 def test_unreadable_images_are_all_listed_with_a_line_that_leaves_them_out(tmp_path, clean):
     broken = {
-        "NA/cut, 'short'.png": CLEAN["NA/0.png"][:200],
+        "no/cut, 'short'.png": CLEAN["no/0.png"][:200],
         "007/empty.jpg": b"",
         "café 猫/raw.CR2": b"raw",
     }
@@ -216,7 +222,7 @@ def test_a_fixed_cameras_pictures_can_be_told_apart(tmp_path):
 
 def test_an_image_outside_the_class_folders_is_not_dropped(tmp_path):
     with pytest.raises(UserError, match=r"in no class folder: stray\.png"):
-        read_own(write_files(tmp_path / "p", CLEAN | {"stray.png": CLEAN["NA/0.png"]}))
+        read_own(write_files(tmp_path / "p", CLEAN | {"stray.png": CLEAN["no/0.png"]}))
 
 
 def test_several_processes_decode_what_one_does(tmp_path):

@@ -10,10 +10,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from osrflow.data.limits import MOST_BYTES
 from osrflow.errors import UserError
 
 _DELIMITERS = ",;\t"
 _MOST_ROWS_ABOVE_HEADER = 100
+_CLASS_NUMBER = re.compile(r"(\.\w+)[\s,;]+-?\d+$")
+
+csv.field_size_limit(MOST_BYTES)  # a cell may hold a whole mask, as in Kaggle's tables
 
 
 def title_of(cell: str) -> str:
@@ -83,6 +87,20 @@ def _table(reader: Any, header: list[str], source: Path | str) -> Table:
     return table
 
 
+def _text(content: bytes, source: Path | str) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError(f"{source} is not UTF-8 text. Save it as CSV UTF-8.") from None
+
+
+def read_list(content: bytes, source: Path | str) -> Table:
+    """A path on each line, perhaps with its class's number after it, as the one column `path`."""
+    lines = enumerate(map(str.strip, _text(content, source).splitlines()), 1)
+    rows = {number: [_CLASS_NUMBER.sub(r"\1", line)] for number, line in lines if line}
+    return Table(source, ["path"], list(rows), list(rows.values()))
+
+
 def read_table(
     content: bytes, source: Path | str, header_tests: Sequence[Callable[[set[str]], bool]]
 ) -> Table:
@@ -90,10 +108,7 @@ def read_table(
 
     If none does, the table has no rows, and its header is the widest row, for a message.
     """
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise UserError(f"{source} is not UTF-8 text. Save it as CSV UTF-8.") from None
+    text = _text(content, source)
     for is_header in header_tests:
         for reader, cells in _first_rows(text):
             if is_header(set(map(title_of, cells))):

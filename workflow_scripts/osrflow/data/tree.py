@@ -1,6 +1,7 @@
 """The files of a folder, a zip or a tar, by name. An archive is read in place, never extracted."""
 
 import os
+import posixpath
 import tarfile
 import unicodedata
 import zipfile
@@ -33,6 +34,16 @@ def is_junk(name: str) -> bool:
 
 def base_name(name: str) -> str:
     return name.rpartition("/")[2]
+
+
+def stem(name: str) -> str:
+    return posixpath.splitext(base_name(name))[0]
+
+
+def wrapper(names: list[str]) -> str:
+    """The folders that hold everything, as an archive's top folder does."""
+    shared = os.path.commonprefix(names)  # noqa: RUF071, as it is cut at a slash below
+    return shared[: shared.rfind("/") + 1]
 
 
 class Tree(ABC):

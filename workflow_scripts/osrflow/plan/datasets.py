@@ -127,7 +127,8 @@ class Datasets:
         # Downloaded weights may lie among the images, as with images=data.
         weights = (self.storage["data"] / "weights").resolve()
         ours = [str(weights)] if source in weights.parents else []
-        return {"exclude": [*self.exclude, *ours]} | ({"columns": columns} if columns else {})
+        hints = {"columns": columns, "all_unknown": self._key(name) == "unknown_images"}
+        return {"exclude": [*self.exclude, *ours]} | {k: hint for k, hint in hints.items() if hint}
 
     def _survey_images(self, name: str) -> Settings:
         # An archive's listing is remembered, and other code may understand it otherwise.
@@ -144,8 +145,8 @@ class Datasets:
         if unmatched:
             raise UserError(
                 f"exclude: nothing matches {some(map(repr, unmatched))}. Give a list of classes, "
-                f'or of paths inside {self._source(name)}, as in ["rose", "tulip/a, b.jpg"]. '
-                f"Its classes: {some(found['counts'])}."
+                f'or of paths inside {self._source(name)}, as in ["rose", "tulip/a, b.jpg", '
+                f'"*/masks"]. Its classes: {some(found["counts"])}.'
             )
         columns = self.entries[name].get("columns")
         if columns and not any(

@@ -7,25 +7,24 @@ from collections.abc import Iterable
 
 from osrflow.data.layouts.class_names import class_name
 from osrflow.data.layouts.listing import UNKNOWN, Entry, Listing, Part, may_be_image, some
-from osrflow.data.layouts.split_names import is_filler, named_alike, plain_part, split_name
+from osrflow.data.layouts.split_names import (
+    is_filler,
+    named_alike,
+    plain_part,
+    split_name,
+    with_eval_settled,
+)
+from osrflow.data.tree import base_name, wrapper
 from osrflow.errors import UserError
 
 Folders = dict[str, set[str]]  # for each top folder, the folders directly inside it
 
 _OR_MANIFEST = "or list the images in a manifest"
 _MOST_SPLITS = 3
+_MOST_NAMED = 20
 _NUMBERED_PART = re.compile(r"(fold|split|part|batch|set|shard)[\W_]*\d+", re.IGNORECASE)
-
-
-def _wrapper(names: list[str]) -> str:
-    """The folders that hold everything, as an archive's top folder does."""
-    prefix = ""
-    while "/" in names[0].removeprefix(prefix):
-        folder = names[0].removeprefix(prefix).partition("/")[0]
-        if not all(name.startswith(f"{prefix}{folder}/") for name in names):
-            break
-        prefix += f"{folder}/"
-    return prefix
+_SHORT_SPLIT = re.compile(r"tra?i?|va|vl|vld|te|ts|tes|tt", re.IGNORECASE)
+_ANNOTATIONS = re.compile(r"masks|labels|annotations|segmentations|ground.?truth", re.IGNORECASE)
 
 
 def _split_folders(tops: Folders) -> dict[str, Part]:
@@ -37,7 +36,7 @@ def _split_folders(tops: Folders) -> dict[str, Part]:
     plain = [top for top, found in named.items() if not found.rest]
     nested = [top for top in named if tops[top]]
     others = [top for top in tops if top not in named and class_name(top) != UNKNOWN]
-    splits = {top: found.part for top, found in named.items()}
+    splits = with_eval_settled({top: found.part for top, found in named.items()})
     several = len(set(splits.values())) > 1
     alike = len({found.rest for found in named.values()}) == 1
     if not nested:
@@ -61,6 +60,49 @@ def _split_folders(tops: Folders) -> dict[str, Part]:
     return {}
 
 
+def _leave_out(places: set[str], kept: Iterable[str]) -> str:
+    """Advice to exclude these. Many of one name get a pattern, if that spares what is `kept`."""
+    names = Counter(base_name(place) for place in places if "/" in place)
+    spared = {piece for name in kept for piece in name.split("/")}
+    shared = {name for name, count in names.items() if count > 1} - spared
+    entries = {f"*/{base_name(p)}" if base_name(p) in shared and "/" in p else p for p in places}
+    listed = json.dumps(sorted(entries), ensure_ascii=False)
+    return "Move them" + (
+        f", or leave them out with exclude: {listed}" if len(entries) <= _MOST_NAMED else "."
+    )
+
+
+def _annotates_split(folder: str) -> bool:
+    """As train_masks does."""
+    return bool((named := split_name(folder)) and _ANNOTATIONS.fullmatch(named.rest))
+
+
+def _refuse_annotations(found: list[Entry], start: int) -> None:
+    """Masks in every class, as in covid/masks beside covid/images, would count as its images."""
+    places, classes, kept = set(), set(), []
+    for entry in found:
+        folder = entry.name.rpartition("/")[0]
+        if _ANNOTATIONS.fullmatch(name := base_name(folder[start:])) and name != entry.label:
+            places.add(folder)
+            classes.add(entry.label)
+        else:
+            kept.append(entry.name)
+    if kept and classes and classes >= {entry.label for entry in found} - {UNKNOWN}:
+        raise UserError(
+            f"these are named like annotations of the other images: {some(places)}. "
+            f"Rename them if they are not. {_leave_out(places, kept)}"
+        )
+
+
+def _refuse_deeper_splits(names: list[str], start: int) -> None:
+    folders = {folder for name in names for folder in name[start:].split("/")[2:-1]}
+    if deeper := named_alike(folders):
+        raise UserError(
+            f"{some(deeper)} look like splits, but lie deeper than the classes' folders. "
+            f"Put them directly inside or above those, {_OR_MANIFEST}."
+        )
+
+
 def _refuse_loose(loose: list[str], placed: list[Entry], start: int, inside: str) -> None:
     """Name the fewest folders and files that cover the loose images."""
     in_use = {
@@ -75,11 +117,8 @@ def _refuse_loose(loose: list[str], placed: list[Entry], start: int, inside: str
             f"the splits {some(places)} hold no class folders. "
             f"Give each class a folder inside them, {_OR_MANIFEST}."
         )
-    listed = json.dumps(sorted(places), ensure_ascii=False) if len(places) <= 5 else "[...]"
-    raise UserError(
-        f"these are in no class folder{inside}: {some(places)}. "
-        f"Move them, or leave them out with exclude: {listed}"
-    )
+    advice = _leave_out(places, (entry.name for entry in placed))
+    raise UserError(f"these are in no class folder{inside}: {some(places)}. {advice}")
 
 
 def _under_splits(
@@ -98,7 +137,7 @@ def _under_splits(
             continue
         # As in seg_train/seg_train/forest, which Kaggle unpacks, and in train/images/forest.
         end = start + len(top) + 1
-        for folder in _wrapper(members)[end:].split("/")[:-1]:
+        for folder in wrapper(members)[end:].split("/")[:-1]:
             if not (is_filler(folder) or split_name(folder) == split_name(top)):
                 break
             end += len(folder) + 1
@@ -111,18 +150,22 @@ def _under_splits(
     return found, loose
 
 
-def _may_be_parts(names: list[str], start: int, tops: Folders) -> bool:
-    """As folds are, and splits under names that are not known: few, and one much the largest."""
+def _may_be_parts(tops: Folders) -> bool:
+    """As folds are, and splits under names that are not known: fewer than the classes in each."""
     if not (shared := set.intersection(*tops.values())):
         return False
-    sizes = Counter(name[start:].partition("/")[0] for name in names)
-    second, largest = [0, *sorted(sizes[top] for top in tops)][-2:]
-    uneven = len(tops) <= _MOST_SPLITS and len(shared) > len(tops) and largest >= 2 * second
-    return uneven or all(map(_NUMBERED_PART.fullmatch, tops))
+    named_classes = all(
+        map(split_name, tops)
+    )  # as steam_train and freight_train, which are no splits
+    return (
+        (len(tops) <= min(_MOST_SPLITS, len(shared) - 1) and not named_classes)
+        or all(map(_NUMBERED_PART.fullmatch, tops))
+        or sum(bool(_SHORT_SPLIT.fullmatch(top)) for top in tops) > max(1, len(tops) / 2)
+    )
 
 
-def _refuse_folders_of_classes(names: list[str], start: int, tops: Folders) -> None:
-    if _may_be_parts(names, start, tops):
+def _refuse_folders_of_classes(tops: Folders) -> None:
+    if _may_be_parts(tops):
         raise UserError(
             f"{some(tops)} each hold {some(set.intersection(*tops.values()))}, so they may be "
             f"parts of the set or classes. Name splits train, val and test, {_OR_MANIFEST}."
@@ -157,7 +200,7 @@ def listing(names: list[str]) -> Listing:
     """`names` are of images. Those with no folder at all are of the class `unknown`."""
     if not names:
         raise UserError("it holds no images.")
-    start = len(_wrapper(names))
+    start = len(wrapper(names))
     tops: Folders = {}
     for name in names:
         if folders := name[start:].split("/")[:-1]:
@@ -166,18 +209,21 @@ def listing(names: list[str]) -> Listing:
         return Listing("a plain folder", [Entry(name, UNKNOWN, Part.TRAIN) for name in names])
     remarks = []
     if splits := _split_folders(tops):
+        splits = {top: part for top, part in splits.items() if not _annotates_split(top)}
         found, loose = _under_splits(names, start, splits)
         remarks.append(f"The splits are the folders {some(splits)}.")
     else:
-        _refuse_folders_of_classes(names, start, tops)
+        _refuse_folders_of_classes(tops)
         found, loose = _under_classes(names, start, tops)
         if any(entry.part != Part.TRAIN for entry in found):
             remarks.append("The splits are the folders inside each class's folder.")
         elif inner := set().union(*tops.values()):
+            _refuse_deeper_splits(names, start)
             remarks.append(f"Folders inside a class's folder belong to it: {some(inner)}.")
     if loose:
         in_splits = splits or any(entry.part != Part.TRAIN for entry in found)
         _refuse_loose(loose, found, start, " within a split" if in_splits else "")
+    _refuse_annotations(found, start)
     return Listing("class folders", found, remarks=remarks)
 
 

@@ -1,6 +1,7 @@
 """Makes class names of what users write, and refuses those that may mean something else."""
 
 import re
+import shlex
 import sys
 import unicodedata
 
@@ -9,6 +10,9 @@ from osrflow.data.tree import composed
 from osrflow.errors import UserError
 
 UNLABELLED = "Unlabeled"  # Roboflow's class for the images that nobody has labelled
+_NO_LABEL = re.compile(r"(un|not[ _-]?)labell?ed|no[ _-]?labels?", re.IGNORECASE)
+# What R, pandas, databases and spreadsheets write into a cell that has no value.
+_NO_VALUE = re.compile(r"NA|<NA>|#?N/A|n/a|nan|NaN|NULL|null|#NV|#[A-Z/0]+[!?]")
 
 
 def class_name(written: str) -> str:
@@ -21,6 +25,10 @@ def class_name(written: str) -> str:
 def _without_decimals(label: str) -> str:
     """`007` stays as it is, since it may be a code."""
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", label)
+
+
+def marks_unknown(label: str) -> bool:
+    return _without_decimals(label) in (UNKNOWN, "-1")
 
 
 def _as_seen(label: str) -> str:
@@ -36,13 +44,15 @@ def _difference(label: str, other: str) -> str:
     return "differ only in case" if same_letters else "are one number"
 
 
-def _refuse_doubtful(labels: list[str]) -> None:
+def refuse_doubtful(labels: set[str], from_cells: bool) -> None:
     spellings: dict[str, str] = {}
-    for label in labels:
-        if label.lower() in (UNLABELLED.lower(), "unlabelled"):
+    for label in sorted(labels):
+        if _NO_LABEL.fullmatch(label) or (from_cells and _NO_VALUE.fullmatch(label)):
+            entry = label if label.isidentifier() and label.lower() != "null" else f'["{label}"]'
             raise UserError(
-                f"'{label}' holds images without a label, and is no class. Leave them out with "
-                f"exclude={label}, or rename it to unknown if they are of no known class."
+                f"'{label}' stands for images without a label. Leave them out with "
+                f"{shlex.quote(f'exclude={entry}')}, or rename it: to unknown if they are of no "
+                "known class, and to another name if it is a class."
             )
         other = spellings.setdefault(_without_decimals(_as_seen(label)).casefold(), label)
         if other != label:
@@ -55,7 +65,6 @@ def _refuse_doubtful(labels: list[str]) -> None:
 def settle_classes(listing: Listing) -> None:
     """Set the listing's classes. Those that have training images come first."""
     labels = sorted({entry.label for entry in listing.entries})
-    _refuse_doubtful(labels)
     negative = [label for label in labels if re.fullmatch(r"-\d+([.,]\d+)?", label)]
     if list(map(_without_decimals, negative)) == ["-1"]:
         listing.entries = [

@@ -1,18 +1,22 @@
 """The setting `exclude`: classes, files and folders, however their paths are written."""
 
 import os
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from osrflow.data.tree import composed
 
 
 class Exclusions:
-    """A path is absolute, or relative to the images or to the working folder."""
+    """A path is absolute, or relative to the images or to the working folder.
+
+    An entry with `*` is also a pattern for the end of a path, as */masks is.
+    """
 
     def __init__(self, written: list[str], root: Path) -> None:
         self.matched: set[str] = set()  # the entries that have left something out
         self._root = root.resolve()
         self._classes = {composed(entry).strip(): entry for entry in written}
+        self._patterns = [entry for entry in written if "*" in entry]
         self._paths: dict[str, list[str]] = {}
         for entry in filter(None, written):
             path = Path(os.path.expanduser(entry.replace("\\", "/")))  # noqa: PTH111
@@ -27,8 +31,16 @@ class Exclusions:
         path = composed(os.path.normpath(self._root / name))
         places = [path, *(path[:end] for end, mark in enumerate(path) if mark == "/")]
         # The entry `flowers` means a class of that name, and not all of images=flowers.
-        below = (place for place in places if not f"{self._root}/".startswith(f"{place}/"))
+        below = [place for place in places if not f"{self._root}/".startswith(f"{place}/")]
         found = [entry for place in below for entry in self._paths.get(place, ())]
+        for entry in self._patterns:
+            pattern = composed(entry.replace("\\", "/"))
+            start = 0 if pattern.startswith("/") else len(f"{self._root}/")
+            inside = (
+                place[start:] if place.startswith(f"{self._root}/") else place for place in below
+            )
+            if any(PurePosixPath(place).match(pattern) for place in inside):
+                found.append(entry)
         self.matched.update(found)
         return bool(found)
 

@@ -4,33 +4,53 @@ import os
 import posixpath
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from functools import cached_property
 from urllib.parse import unquote
 
-from osrflow.data.layouts.listing import Part, may_be_image, some
-from osrflow.data.layouts.split_names import split_name
-from osrflow.data.tree import Tree, base_name, composed
-from osrflow.errors import UserError
+from osrflow.data.layouts.exclusions import Exclusions
+from osrflow.data.layouts.listing import Part, may_be_image
+from osrflow.data.layouts.split_names import plain_part, split_name
+from osrflow.data.tree import Tree, base_name, composed, stem, wrapper
 
 # Label Studio's addresses of a file on its machine, and of one that was uploaded to it.
 _LOCAL_FILE = re.compile(r".*/data/local-files/?\?d=(.+)")
 _UPLOAD = re.compile(r".*?upload/\d+/([0-9a-f]{8}-(.+))")
 
 
-def part_of_path(name: str) -> Part | None:
-    """The split that the nearest folder or file is named after, as in valid/_classes.csv."""
-    pieces = reversed(posixpath.splitext(name)[0].split("/"))
-    return next((found.part for piece in pieces if (found := split_name(piece))), None)
-
-
 def _part_of_folder(name: str) -> Part | None:
-    return part_of_path(f"{posixpath.dirname(name)}/")
+    """The split that the outermost such folder is named after."""
+    folders = name.split("/")[:-1]
+    return next((found.part for folder in folders if (found := split_name(folder))), None)
+
+
+def _narrowed(rows: list[list[str]], suits: Callable[[int, str], bool]) -> list[list[str]]:
+    """Keep each row's files that suit it, or all if none does.
+
+    A folder that is ruled out for one row holds other images under the same names, as Kaggle's
+    test does. So it cannot stand in for another row's missing file.
+    """
+    kept = [[name for name in names if suits(row, name)] for row, names in enumerate(rows)]
+    ruled_out = {
+        posixpath.dirname(name)
+        for names, suitable in zip(rows, kept, strict=True)
+        if suitable
+        for name in names
+        if name not in suitable
+    }
+    return [
+        suitable or [name for name in names if posixpath.dirname(name) not in ruled_out]
+        for names, suitable in zip(rows, kept, strict=True)
+    ]
 
 
 class Locator:
-    def __init__(self, tree: Tree) -> None:
-        self.tree = tree
+    def __init__(self, tree: Tree, manifest: str, excluded: Exclusions, part: Part | None) -> None:
+        """`part` is the split that the manifest is named after."""
+        self.tree, self._excluded, self._part = tree, excluded, part
+        self._home = posixpath.dirname(manifest)
+        self._trains = part == Part.TRAIN or plain_part(stem(manifest)) == Part.TRAIN
         self.searched_for: dict[str, str] = {}  # for each file that took a search: its cell
 
     @cached_property
@@ -43,35 +63,65 @@ class Locator:
                 found[key].append(name)
         return found
 
-    def _ending_alike(self, path: str, home: str) -> list[str]:
-        """The images whose path below `home` ends as this one does, or is the end of it."""
+    def _ending_alike(self, path: str) -> list[str]:
+        """The images whose path below the manifest ends as this one does, or is the end of it."""
         found = []
         for name in self._by_name.get(base_name(path), ()):
-            ours = f"/{posixpath.dirname(composed(name.removeprefix(f'{home}/')))}".rstrip("/")
+            ours = f"/{posixpath.dirname(composed(name.removeprefix(f'{self._home}/')))}".rstrip(
+                "/"
+            )
             theirs = f"/{posixpath.dirname(path)}".rstrip("/")
             if ours.endswith(theirs) or theirs.endswith(ours):
                 found.append(name)
         return found
 
-    def locate(self, written: str, manifest: str, part: Part) -> str:
-        """The name in the tree. A file that is not found keeps its path, to be reported later."""
+    def _as_written(self, written: str) -> str:
         path = os.path.expanduser(written.replace("\\", "/"))  # noqa: PTH111
-        home = posixpath.dirname(manifest)
-        name = posixpath.normpath(posixpath.join(home, path))
-        for form in (name, composed(name), unicodedata.normalize("NFD", name)):
-            if self.tree.is_file(form):
-                return form
+        return posixpath.normpath(posixpath.join(self._home, path))
+
+    def _exact(self, written: str) -> list[str]:
+        name = self._as_written(written)
+        forms = (name, composed(name), unicodedata.normalize("NFD", name))
+        return next(([form] for form in forms if self.tree.is_file(form)), [])
+
+    def _alike(self, written: str) -> list[str]:
+        path = written.replace("\\", "/")
         paths = [posixpath.normpath(path)]
         if address := _UPLOAD.fullmatch(path) or _LOCAL_FILE.fullmatch(path):
             paths = list(map(unquote, address.groups()))
-        found = next(filter(None, (self._ending_alike(composed(one), home) for one in paths)), [])
-        # Kaggle's train/1.jpg and test/1.jpg are two images, also where the first is missing.
-        if len(found) > 1:
-            found = [other for other in found if _part_of_folder(other) == part] or found
-        if part == part_of_path(base_name(manifest)) == Part.TRAIN:
-            found = [other for other in found if _part_of_folder(other) != Part.TEST]
-        if len(found) > 1:
-            raise UserError(f"'{written}' may be {some(found)}. Write the whole path.")
-        if found:
-            self.searched_for[found[0]] = written
-        return found[0] if found else name
+        return next(filter(None, (self._ending_alike(composed(one)) for one in paths)), [])
+
+    def _is_in_test(self, name: str) -> bool:
+        return Part.TEST in map(plain_part, name.removeprefix(f"{self._home}/").split("/")[:-1])
+
+    def finds(self, written: str) -> bool:
+        return bool(self._exact(written) or self._alike(written))
+
+    def locate(self, paths: list[str], parts: list[Part], labels: list[str]) -> list[list[str]]:
+        """For each row, the files that it may mean. A missing one keeps its path."""
+        exact, uses = list(map(self._exact, paths)), Counter(paths)
+        rows = [
+            [] if known else self._alike(path) for path, known in zip(paths, exact, strict=True)
+        ]
+        rows = _narrowed(
+            rows, lambda row, name: composed(base_name(posixpath.dirname(name))) == labels[row]
+        )
+        start = len(wrapper([name for names in rows for name in names]))
+
+        def in_its_split(row: int, name: str) -> bool:
+            return _part_of_folder(name[start:]) == parts[row]
+
+        # A column's test images may be taken from train, unless their ids are listed for both.
+        by_split = _narrowed(rows, in_its_split)
+        for row, (path, part) in enumerate(zip(paths, parts, strict=True)):
+            if part == Part.TRAIN and self._trains:
+                rows[row] = [n for n in by_split[row] if not self._is_in_test(n)]
+            elif part in (Part.TRAIN, self._part) or uses[path] > 1:
+                rows[row] = by_split[row]
+        rows = _narrowed(rows, lambda _, name: not self._excluded.has_path(name))
+        for path, names in zip(paths, rows, strict=True):
+            self.searched_for |= dict.fromkeys(names, path)
+        return [
+            known or names or [self._as_written(path)]
+            for path, known, names in zip(paths, exact, rows, strict=True)
+        ]

@@ -59,8 +59,27 @@ def named_alike(names: Collection[str]) -> dict[str, Part]:
             by_rest[found.rest][name] = found.part
         elif glued := _GLUED.fullmatch(name.lower()):
             by_rest[f"{glued[1]} {glued[3]}"][name] = _PARTS[glued[2]]
-    alike = (parts for parts in by_rest.values() if len(set(parts.values())) > 1)
+    alike = (
+        parts for parts in map(with_eval_settled, by_rest.values()) if len(set(parts.values())) > 1
+    )
     return {name: part for parts in alike for name, part in parts.items()}
+
+
+def with_eval_settled(splits: dict[str, Part]) -> dict[str, Part]:
+    """`eval` is the test split, or the validation split if another name means test."""
+    tests = {name for name, part in splits.items() if part == Part.TEST}
+    evals = {name for name in tests if any(word.startswith("eval") for word in _words(name))}
+    return splits | dict.fromkeys(evals if evals < tests else (), Part.VAL)
+
+
+def splits_among(names: Collection[str]) -> dict[str, Part]:
+    """If the names tell splits apart, as train and ood_test or seg_train and seg_test do."""
+    named = {name: found.part for name in names if (found := split_name(name))}
+    alike = named_alike(names)
+    if alike or any(plain_part(name) is not None for name in named):
+        splits = with_eval_settled(named | alike)
+        return splits if len(set(splits.values())) > 1 else {}
+    return {}
 
 
 def is_filler(name: str) -> bool:

@@ -212,6 +212,10 @@ def test_classes_named_like_splits_stay_classes(tmp_path, classes, inner):
         (PLAIN | images("no_label/{id}.jpg"), "exclude=no_label"),
         (images("{animal}/a/train/{n}.jpg", "{animal}/a/test/{n}.jpg"), "lie deeper than"),
         (in_splits("train", "test", "train_masks"), "within a split: train_masks"),
+        (
+            FLAT | {"_classes.csv": "filename,ant,label\nant0.jpg,1,0\nbee0.jpg,n/a,1"},
+            "line 3: the ant must be true or false",
+        ),
         (in_splits("gallery", "query"), "may be parts of the set or classes"),
         (images("tr/{n}/{id}.jpg", "va/{n}/{id}.jpg", "te/{n}/{id}.jpg"), "may be parts of the"),
         (PLAIN | {"test_list.mat": ""}, "test_list.mat may give your splits"),

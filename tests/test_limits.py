@@ -35,7 +35,7 @@ def test_an_endless_file_is_refused_at_once(tmp_path, make, cause, reader, sourc
         "list.csv": "path,label\na/0.png,a\na/9.tif,a",
         "frames.csv": "video,first,last\na,1,2",
     }
-    folder = write_files(tmp_path / "p", IMAGES | tables)
+    folder = write_files(tmp_path / "p", IMAGES | (tables if source else {}))
     make(folder / name)
     started = time.process_time()
     with pytest.raises(UserError, match=f"{cause}|neither a folder nor a regular file") as error:

@@ -60,7 +60,7 @@ def _read_all(
         try:
             manifests[name] = reader.read(name, part, labels if has_classes else None)
         except Faulty as error:
-            raise UserError(f"{error}\nTo do without that file, exclude {name}.") from None
+            raise UserError(f"{error} To do without that file, exclude {name}.") from None
         except (UserError, OSError) as error:
             errors.append(error)
     return manifests, errors

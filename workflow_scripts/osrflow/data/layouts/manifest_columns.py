@@ -82,15 +82,20 @@ class Columns:
 
     def _marked(self, places: list[int]) -> list[list[int]]:
         """For each row, those of the columns that are true."""
+        for place in places:
+            answers = {cell: _ANSWERS.get(cell.lower()) for cell in self.table.cells(place)}
+            self._checked(place, answers, "true or false")
         return [[p for p in places if _ANSWERS[cells[p].lower()]] for cells in self.table.rows]
 
     def _sure_class_columns(self) -> list[int]:
         """Columns of 0 and 1 that can only be classes, though one be titled label, file or set."""
         others = {*_FLAGS, *(title_of(title) for title in self._named.values() if title)}
         places = self._true_or_false(p for p in self._free() if self.table.titles[p] not in others)
+        if places and base_name(str(self.table.source)) == _ROBOFLOW_TABLE:
+            return [p for p in self._free()[1:] if self.table.titles[p] not in others]
         marked = self._marked(places)
         one_each = set(map(len, marked)) == {1} and len({row[0] for row in marked}) > 1
-        return places if one_each or base_name(str(self.table.source)) == _ROBOFLOW_TABLE else []
+        return places if one_each else []
 
     def _titles(self, role: str) -> tuple[tuple[str, ...], ...]:
         if role in self._named:
@@ -160,10 +165,10 @@ class Columns:
         found = []
         for row, cell in enumerate(self.table.cells(place)):
             if (meaning := meanings[cell]) is None:
-                raise UserError(
-                    f"{self.table.where(row)}: the {self.table.header[place]} must be {expected}, "
-                    f"not '{cell}'. If this column is no split, set 'columns={{split: null}}'."
-                )
+                fault = f"the {self.table.header[place]} must be {expected}, not '{cell}'."
+                if self._used.get(place) == "split":
+                    fault += " If this column is no split, set 'columns={split: null}'."
+                raise UserError(f"{self.table.where(row)}: {fault}")
             found.append(meaning)
         return found
 
@@ -173,9 +178,6 @@ class Columns:
             return None
         if self.table.titles[places[0]] not in _FLAGS:
             return self._checked(places[0], self._meanings(places[0]), "train, val or test")
-        for place in places:
-            answers = {cell: _ANSWERS.get(cell.lower()) for cell in self.table.cells(place)}
-            self._checked(place, answers, "true or false")
         flags = {place: _FLAGS[self.table.titles[place]] for place in places}
         parts = []
         for row, marked in enumerate(self._marked(places)):

@@ -360,6 +360,11 @@ def test_a_manifest_that_contradicts_the_folders_asks(tmp_path, members, rows, c
     assert len(listed(folder, exclude=["l.csv"]).entries) == len(members)
 
 
+def test_the_summary_names_a_split_list(tmp_path):
+    said = summary(tmp_path, PLAIN | {"test.txt": table("", "{animal}/0.jpg")})
+    assert said.endswith("The images in test.txt are of the split test.")
+
+
 def test_a_table_without_labels_gives_class_folders_their_groups(tmp_path):
     rows = table("path,group", "{animal}/{n}.jpg,day {n}")
     entries = listed(write_files(tmp_path, PLAIN | {"g.csv": rows})).entries

@@ -57,7 +57,9 @@ class Reader:
             entries = self._entries(columns, locator, part, labels)
         except UserError as error:
             raise Faulty(str(error)) from None
-        remarks = [columns.remark()]
+        remarks = [columns.remark()] if len(columns.table.header) > 1 else []
+        if part is not None and not columns.has("split"):
+            remarks.append(f"The images in {name} are of the split {part.name.lower()}.")
         if missing := [entry.name for entry in entries if not self.tree.is_file(entry.name)]:
             remarks.append(f"Listed in {name}, but not found: {some(missing)}.")
         if searched := locator.searched_for:

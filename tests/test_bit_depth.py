@@ -90,7 +90,7 @@ def test_hot_pixels_a_white_frame_and_test_images_do_not_set_the_range(tmp_path)
     for frame in frames:
         frame[0, 0], frame[5, 5] = 65535, 0
     frames.append(np.full_like(frames[0], 65535))
-    tested = {f"test/{n}/hot.tif": grey_tiff(PHOTOS[n] + 30_000) for n in range(3)}
+    tested = {f"test/{n}/hot.tif": grey_tiff(PHOTOS[n] * 4 + 7600) for n in range(3)}
     dataset = read_set(tmp_path, map(grey_tiff, frames), tested)
     black, white = dataset.notes["decoding"]["levels"]
     assert 7400 <= black < 7470 and 7750 < white < 7810
@@ -120,6 +120,45 @@ def test_12_bits_among_16_are_refused(tmp_path):
 def test_a_narrow_range_is_refused_by_a_model_that_has_none(camera):
     with pytest.raises(Unreadable, match=r"almost black|almost blank|not between 0 and 1"):
         decode(CAMERAS[camera][0](PHOTOS[0]), 24)
+
+
+ELSEWHERE = {
+    "12 bits": grey_tiff(PHOTOS[0] * 16),
+    "hotter, with a dead pixel": grey_tiff(np.pad(PHOTOS[0] + 30_000, [(0, 1), (0, 0), (0, 0)])),
+    "floats": grey_tiff(PHOTOS[0].astype(np.float32) / 255),
+    "colour": png_16(PHOTOS[0] * 16),
+}
+
+
+@pytest.mark.parametrize("other", ELSEWHERE)
+def test_an_image_outside_the_training_range_is_refused_with_both_ranges(tmp_path, other):
+    thermal, message = list(map(CAMERAS["thermal"][0], PHOTOS)), "it would be blank.* use 74"
+    known = read_set(tmp_path, thermal)
+    with pytest.raises(Unreadable, match=message):
+        decode(ELSEWHERE[other], 24, **known.notes["decoding"])
+    second = write_files(tmp_path / "second", {"new.tif": ELSEWHERE[other]})
+    with pytest.raises(UserError, match=f"new.tif: {message}"):
+        read("images", second, known=known, side=24, copies="exact")
+    with pytest.raises(UserError, match=f"unknown/new.tif: {message}"):
+        read_set(tmp_path, thermal, {"unknown/new.tif": ELSEWHERE[other]})
+
+
+def test_floats_that_fill_one_shade_of_a_12_bit_range_are_refused():
+    with pytest.raises(Unreadable, match="it would be blank"):
+        decode(ELSEWHERE["floats"], 24, levels=[0, 4095])
+
+
+def test_deep_colour_that_pillow_would_cut_to_bytes_is_refused():
+    deep = [b"P6 24 24 65535\n" + (PHOTOS[0] * 16).astype(">u2").tobytes(), b"P3 1 1 4095 1 2 3"]
+    for bare in (True, False):
+        content = encoded(picture(0), "JPEG2000", no_jp2=bare)
+        np.testing.assert_array_equal(decode(content, 24), PHOTOS[0])
+        # Pillow writes no 16-bit colour, so only the three channels' depths are changed.
+        deep.append(content.replace(b"\x07\x01\x01" * 3, b"\x0f\x01\x01" * 3))
+    np.testing.assert_array_equal(decode(encoded(picture(0), "PPM"), 24), PHOTOS[0])
+    for content in deep:
+        with pytest.raises(Unreadable, match="more than 8 bits; save it as PNG"):
+            decode(content, 24)
 
 
 def test_a_stack_of_pages_is_refused_and_a_preview_is_not():

@@ -17,6 +17,8 @@ _OUTLYING_PIXELS = 0.005  # of an image, at each end: hot and dead pixels
 _OUTLYING_IMAGES = 0.01  # of a data set, at each end: a blank or overexposed frame
 _MOST_SAMPLES = 2**18
 _FOREIGN_ORDER = "B" if sys.byteorder == "little" else "L"
+# A JPEG 2000 codestream's first markers, and how far on it gives its first channel's depth.
+_CODESTREAM, _FIRST_DEPTH = b"\xff\x4f\xff\x51", 42
 
 # Pillow keeps only the high bytes of 16-bit colour. For each of its raw modes: the one that
 # keeps the low bytes instead, and the bands in which those of red, green and blue then lie.
@@ -56,6 +58,19 @@ def is_deep_colour(image: ImageFile.ImageFile) -> bool:
     if raw_mode == "R" and 16 in image.getexif()[ExifTags.Base.BitsPerSample]:
         raise ValueError("its 16-bit colours lie in separate planes; save it as PNG")
     return raw_mode in _LOW_BYTES
+
+
+def loses_colour_bits(image: ImageFile.ImageFile, content: bytes) -> bool:
+    """Pillow cuts the colours of these two formats to 8 bits. `image` is not yet loaded."""
+    if is_deep_grey(image):
+        return False
+    if image.format == "PPM":
+        arguments = image.tile[0].args  # with the largest value, unless that is 255
+        return isinstance(arguments, tuple) and arguments[-1] > 255
+    if image.format == "JPEG2000":
+        bits = (content[content.index(_CODESTREAM) + _FIRST_DEPTH] & 0x7F) + 1
+        return bits > 8
+    return False
 
 
 def colour_values(image: Image.Image, unloaded: ImageFile.ImageFile) -> np.ndarray:

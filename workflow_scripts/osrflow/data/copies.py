@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 from PIL import Image
+from scipy.ndimage import binary_dilation, convolve
 from scipy.spatial import KDTree
 
 _THUMBNAIL = 16
@@ -23,7 +24,11 @@ _MOST_LEVELS, _MOST_SHARE_OF_CONTRAST, _MOST_COLOUR_LEVELS = 3, 0.12, 3
 # With brightness and contrast taken out, more pictures look alike: at this share 12 of MNIST's
 # 10,000 test digits do, and at 0.12 already 72.
 _MOST_RETOUCHED_SHARE, _MOST_TINT_SHIFT = 0.1, 0.2
-_GREY_LEVELS, _LEAST_CONTRAST = 0.5, 2
+_GREY_LEVELS, _LEAST_CONTRAST = 0.5, 0.01
+# In a faint picture, saving changes much of the contrast, and a scale bar or uneven light may
+# hold most of it. So there the details decide, none of which counts for more than a few levels.
+_FAINT_CONTRAST, _MOST_DETAIL_LEVELS, _LEAST_DETAIL_CORRELATION = 12, 4, 0.8
+_LAPLACIAN = np.array([[[0, -1, 0], [-1, 4, -1], [0, -1, 0]]])
 
 # The lowest four waves of the cosine transform, scaled to give grey levels.
 _COSINES = np.cos(np.pi * np.outer(np.arange(4), np.arange(_THUMBNAIL) + 0.5) / _THUMBNAIL)
@@ -56,6 +61,21 @@ def _least_differences(firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
     return np.min(differences, axis=0)
 
 
+def _details(thumbnails: np.ndarray) -> np.ndarray:
+    """How each pixel differs from those around it, scaled to a standard deviation of one."""
+    details = convolve(thumbnails, _LAPLACIAN).clip(-_MOST_DETAIL_LEVELS, _MOST_DETAIL_LEVELS)
+    return details / np.maximum(details.std(axis=(1, 2), keepdims=True), _LEAST_CONTRAST)
+
+
+def _on_black(pixels: np.ndarray) -> np.ndarray | None:
+    """A cut-out is decoded on white, but saving it as a JPEG usually puts it on black."""
+    corners = pixels[[0, 0, -1, -1], [0, -1, 0, -1]]
+    if (corners == 255).all(axis=1).sum() < 2:
+        return None
+    # With the rim, where the object is blended with white.
+    return pixels * ~binary_dilation((pixels == 255).all(axis=2))[..., None]
+
+
 def _near_pairs(points: np.ndarray, reach: float) -> np.ndarray:
     """(pairs, 2): each point with its nearest others."""
     # An approximate search, since an exact one is quadratic where all pictures look alike.
@@ -67,67 +87,79 @@ def _near_pairs(points: np.ndarray, reach: float) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Fingerprints:
+    """Of N images, and after them of the cut-outs among them on black: M views in all."""
+
     keys: np.ndarray  # (N,), hashes of the very pixels
-    thumbnails: np.ndarray  # (N, 16, 16), grey
-    colours: np.ndarray  # (N, 3), the channels' means
-    contrasts: np.ndarray  # (N,), the thumbnails' standard deviations
-    outlines: np.ndarray  # (N, 15), the same in all eight orientations
+    rows: np.ndarray  # (M,), the image that a view shows
+    thumbnails: np.ndarray  # (M, 16, 16), grey, less their means. Bytes would round faint ones away
+    colours: np.ndarray  # (M, 3), the channels' means
+    contrasts: np.ndarray  # (M,), the thumbnails' standard deviations
+    outlines: np.ndarray  # (M, 15), the same in all eight orientations
 
     @classmethod
     def of(cls, *sets: np.ndarray) -> Self:
         count = sum(map(len, sets))
-        found = cls(
-            np.empty(count, np.uint64),
-            np.empty((count, _THUMBNAIL, _THUMBNAIL), np.uint8),
-            np.empty((count, 3), np.float32),
-            np.empty(count, np.float32),
-            np.empty((count, len(_COSINES) ** 2 - 1), np.float32),
-        )
+        keys, rows = np.empty(count, np.uint64), list(range(count))
+        # Room for two views of each. The system gives memory only to the part that is written.
+        thumbnails = np.empty((2 * count, _THUMBNAIL, _THUMBNAIL), np.float16)
+        colours = np.empty((2 * count, 3), np.float32)
+        contrasts = np.empty(2 * count, np.float32)
+        outlines = np.empty((2 * count, len(_COSINES) ** 2 - 1), np.float32)
+
+        def describe(view: int, pixels: np.ndarray) -> None:
+            image = Image.fromarray(pixels).convert("F")
+            grey = np.asarray(image.resize((_THUMBNAIL,) * 2, Image.Resampling.BILINEAR))
+            thumbnails[view] = grey - grey.mean()
+            colours[view] = pixels.mean(axis=0, dtype=np.float32).mean(axis=0)
+            contrasts[view] = grey.std()
+            outlines[view] = _outline(grey)
+
         for row, pixels in enumerate(image for images in sets for image in each_image(images)):
-            small = Image.fromarray(pixels).resize((_THUMBNAIL,) * 2, Image.Resampling.BILINEAR)
-            found.keys[row] = int.from_bytes(hashlib.sha256(pixels.data).digest()[:8])
-            found.thumbnails[row] = np.asarray(small.convert("L"))
-            found.colours[row] = np.asarray(small).mean(axis=(0, 1))
-            found.contrasts[row] = found.thumbnails[row].std()
-            found.outlines[row] = _outline(found.thumbnails[row])
-        return found
+            keys[row] = int.from_bytes(hashlib.sha256(pixels.data).digest()[:8])
+            describe(row, pixels)
+            if (on_black := _on_black(pixels)) is not None:
+                describe(len(rows), on_black)
+                rows.append(row)
+        described = (array[: len(rows)] for array in (thumbnails, colours, contrasts, outlines))
+        return cls(keys, np.array(rows), *described)
 
-    def alike(self, firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-        """For each pair of rows: whether they show one picture, in any orientation."""
-        return self._saved_again(firsts, seconds) | self._retouched(firsts, seconds)
+    def alike(self, pairs: np.ndarray) -> np.ndarray:
+        """For each of the (2, pairs) views: whether they show one picture, in any orientation."""
+        thumbnails, contrasts = self.thumbnails[pairs].astype(np.float32), self.contrasts[pairs]
+        differences = _least_differences(*thumbnails)
+        colour_shifts = np.ptp(self.colours[pairs], axis=0).max(axis=1)
+        close = (differences < _MOST_LEVELS) & (colour_shifts <= _MOST_COLOUR_LEVELS)
+        saved_again = close & (differences < _MOST_SHARE_OF_CONTRAST * contrasts[0])
+        retouched = self._retouched(pairs)
+        alike = (saved_again | retouched) & (contrasts > _FAINT_CONTRAST).all(axis=0)
 
-    def _saved_again(self, firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-        differences = _least_differences(
-            self.thumbnails[firsts].astype(np.float32), self.thumbnails[seconds]
-        )
-        limits = np.minimum(_MOST_LEVELS, _MOST_SHARE_OF_CONTRAST * self.contrasts[firsts])
-        colour_shifts = np.abs(self.colours[firsts] - self.colours[seconds]).max(axis=1)
-        return (differences < limits) & (colour_shifts <= _MOST_COLOUR_LEVELS)
+        doubtful = (close | retouched) & ~alike
+        correlations = 1 - _least_differences(*map(_details, thumbnails[:, doubtful])) ** 2 / 2
+        alike[doubtful] = correlations > _LEAST_DETAIL_CORRELATION
+        return alike
 
-    def _retouched(self, firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    def _retouched(self, pairs: np.ndarray) -> np.ndarray:
         """Another brightness or contrast, or made grey. One shape in two colours is no copy."""
-        pairs = np.stack([firsts, seconds])
-        contrasts = np.maximum(self.contrasts[pairs], _LEAST_CONTRAST)
+        contrasts = self.contrasts[pairs]
         shapes = self.thumbnails[pairs] / contrasts[..., None, None]
         tints = self.colours[pairs] - self.colours[pairs].mean(axis=2, keepdims=True)
         one_is_grey = (np.abs(tints).max(axis=2) < _GREY_LEVELS).any(axis=0)
         tint_shifts = np.ptp(tints / contrasts[..., None], axis=0).max(axis=1)
-        return (
-            (_least_differences(*shapes) < _MOST_RETOUCHED_SHARE)
-            & (contrasts > _LEAST_CONTRAST).all(axis=0)
-            & (one_is_grey | (tint_shifts < _MOST_TINT_SHIFT))
+        return (_least_differences(*shapes) < _MOST_RETOUCHED_SHARE) & (
+            one_is_grey | (tint_shifts < _MOST_TINT_SHIFT)
         )
 
     def near_pairs(self, rows: np.ndarray) -> np.ndarray:
-        """(pairs, 2): each of these rows with its nearest others, if they may be alike."""
-        outlines, contrasts = self.outlines[rows], self.contrasts[rows, None]
+        """(pairs, 2): each view of these images with its nearest others, if they may be alike."""
+        views = np.flatnonzero(np.isin(self.rows, rows) & (self.contrasts > _LEAST_CONTRAST))
+        outlines = self.outlines[views]
         saved_again = _near_pairs(
-            np.hstack([outlines, self.colours[rows]]),
+            np.hstack([outlines, self.colours[views]]),
             np.sqrt(_MOST_LEVELS**2 + 3 * _MOST_COLOUR_LEVELS**2),
         )
-        varied = np.flatnonzero(contrasts > _LEAST_CONTRAST)
-        retouched = _near_pairs(outlines[varied] / contrasts[varied], _MOST_RETOUCHED_SHARE)
-        return rows[np.unique(np.vstack([saved_again, varied[retouched]]), axis=0)]
+        retouched = _near_pairs(outlines / self.contrasts[views, None], _MOST_RETOUCHED_SHARE)
+        pairs = views[np.unique(np.vstack([saved_again, retouched]), axis=0)]
+        return pairs[pairs[:, 0] < len(self.keys)]  # two cut-outs are compared as they are
 
 
 class Groups:
@@ -167,7 +199,7 @@ def group_copies(prints: Fingerprints, similar: bool) -> Groups:
         pairs, joined = prints.near_pairs(np.unique(groups.labels())), False
         for start in range(0, len(pairs), _PAIRS_AT_ONCE):
             some = pairs[start : start + _PAIRS_AT_ONCE]
-            for first, second in some[prints.alike(*some.T)].tolist():
+            for first, second in prints.rows[some[prints.alike(some.T)]].tolist():
                 groups.join(first, second)
                 joined = True
         if not joined:

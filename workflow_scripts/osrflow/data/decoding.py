@@ -103,10 +103,11 @@ def decode_all(
     write = _Writer(target, images.offset, side, options, measures)
     unwritten = _write_all(tree, names, write, cores)
     if spans := {row: used for row, used in unwritten.items() if isinstance(used, Span)}:
-        training = [used for row, used in spans.items() if entries[row].trains]
-        options = options | {"levels": common_levels(training or list(spans.values()))}
-        write = replace(write, options=options, measures=False)
-        unwritten |= _write_all(tree, {row: names[row] for row in spans}, write, cores)
+        training = {row for row in spans if entries[row].trains} or set(spans)
+        options = options | {"levels": common_levels([spans[row] for row in training])}
+        for rows, set_levels in ((training, True), (spans.keys() - training, False)):
+            write = replace(write, options=options | {"set_levels": set_levels}, measures=False)
+            unwritten |= _write_all(tree, {row: names[row] for row in sorted(rows)}, write, cores)
     if problems := {names[row]: why for row, why in unwritten.items() if isinstance(why, str)}:
         raise UserError(_describe(problems, tree, settings))
     return images, options

@@ -6,6 +6,7 @@ import numpy as np
 
 from osrflow.data.copies import Fingerprints, each_image, group_copies
 from osrflow.data.dataset import Dataset
+from osrflow.data.layouts.images import roboflow_original
 from osrflow.data.layouts.listing import UNKNOWN
 from osrflow.errors import UserError
 
@@ -25,8 +26,8 @@ def leaked_rows(
     """For each row to leave out, the row that it repeats.
 
     `trained` marks the rows of classes that have training images. Their groups (`together`) stay
-    in the first of train, val and test that has them. An unknown image may share a known one's
-    group, as two findings share a patient, but may not be its copy.
+    in the first of train, val and test that has them. An unknown image may not be a known one's
+    copy. If it only shares its group, each split decides, since that group may be drawn to test.
     """
     known = np.flatnonzero(trained)
     across_parts = earlier_in_group(together[known], parts[known])
@@ -41,15 +42,26 @@ def copies_of_known(others: Dataset, known: Dataset, similar: bool) -> dict[int,
     copies = group_copies(Fingerprints.of(known.images, others.images), similar).labels()
     found = earlier_in_group(copies, np.arange(len(copies)) >= count)
     classes = {row - count: known.classes[known.labels[first]] for row, first in found.items()}
-    repeats = {
+    return {
         row: f"an image of the class {name}" for row, name in classes.items() if name != UNKNOWN
     }
-    if len(repeats) == len(others.labels):
+
+
+def require_some_unknown(kept: np.ndarray, similar: bool) -> None:
+    if not kept.any():
+        way_out = ", or set copies=exact if they only look alike or share a Roboflow name"
         raise UserError(
-            "Every unknown image is a copy of a known one. Give other images, or set copies=exact "
-            "if they only look alike."
+            f"Every unknown image is a copy of a known one. Give other images{way_out * similar}."
         )
-    return repeats
+
+
+def roboflow_originals(names: list[str], labels: np.ndarray) -> dict[str, str]:
+    """For each original's name, a version of it. A name in several classes tells nothing."""
+    versions: dict[str, dict[int, str]] = {}
+    for name, label in zip(names, labels.tolist(), strict=True):
+        if original := roboflow_original(name):
+            versions.setdefault(original, {}).setdefault(label, name)
+    return {name: min(found.values()) for name, found in versions.items() if len(found) == 1}
 
 
 def keep_rows(images: np.ndarray, kept: np.ndarray, path: Path) -> np.memmap:

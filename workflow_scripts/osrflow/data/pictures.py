@@ -43,13 +43,22 @@ def _require_nominal_range(values: np.ndarray, white: int) -> None:
         )
 
 
+def _require_within(values: np.ndarray, levels: Levels) -> None:
+    """An image from another camera, or in other units, would come out in one flat shade."""
+    black, white = levels
+    inside = values[(values >= black) & (values <= white)]
+    if not inside.size or 0 < float(inside.max()) - float(inside.min()) < (white - black) / 255:
+        used = bit_depth.span_of(values, white)
+        raise Unreadable(
+            f"it would be blank, since it uses {used.low:g} to {used.high:g} and the training "
+            f"images use {black:g} to {white:g}; rescale it"
+        )
+
+
 def _as_rgb(image: Image.Image, levels: Levels | None) -> Image.Image:
     if bit_depth.is_deep_grey(image):
         # Pillow would clip the values at 255 in place of scaling them.
-        values, white = np.asarray(image), bit_depth.nominal_white(image)
-        if not levels:
-            _require_nominal_range(values, white)
-        image = bit_depth.to_bytes(values, levels or (0, white))
+        image = bit_depth.to_bytes(np.asarray(image), levels or (0, bit_depth.nominal_white(image)))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
@@ -122,26 +131,39 @@ def span(content: bytes) -> Span | None:
 
 
 def decode(
-    content: bytes, side: int, banner: int = 0, levels: Levels | None = None, crop: bool = False
+    content: bytes,
+    side: int,
+    banner: int = 0,
+    levels: Levels | None = None,
+    crop: bool = False,
+    set_levels: bool = False,
 ) -> np.ndarray:
     """`banner` is a number of rows to cut from the bottom.
 
     `levels` are black and white in an image of more than 8 bits; by default its format's own.
+    An image outside them is refused, unless it is one of those that `set_levels`, whose extremes
+    are cut off on purpose.
     """
     with _opened(content) as stored:
         if stored.format == "TIFF" and _is_stack(content):
             raise Unreadable("it holds several pages; save each as a file of its own")
+        if bit_depth.loses_colour_bits(stored, content):
+            raise Unreadable("its colours have more than 8 bits; save it as PNG or TIFF")
         if not banner:
             stored.draft(None, (4 * side, 4 * side))  # a large JPEG decodes at a smaller size
         deep_colour = bit_depth.is_deep_colour(stored)
         stored.load()  # which turns a TIFF by itself
         image: Image.Image = stored
-        if levels and deep_colour:
-            image = bit_depth.to_bytes(_colour_values(stored, content), levels)
-            if stored.mode == "RGBA":
-                image.putalpha(stored.getchannel("A"))
-        elif deep_colour:
-            _require_nominal_range(_colour_values(stored, content), bit_depth.nominal_white(stored))
+        if deep_colour or bit_depth.is_deep_grey(stored):
+            values = _colour_values(stored, content) if deep_colour else np.asarray(stored)
+            if not levels:
+                _require_nominal_range(values, bit_depth.nominal_white(stored))
+            elif not set_levels:
+                _require_within(values, levels)
+            if levels and deep_colour:
+                image = bit_depth.to_bytes(values, levels)
+                if stored.mode == "RGBA":
+                    image.putalpha(stored.getchannel("A"))
         # Not ImageOps.exif_transpose, which fails on an odd value in any other tag.
         turn = _TURNS.get(stored.getexif().get(ExifTags.Base.Orientation, 1))
         if turn is not None:

@@ -125,7 +125,9 @@ def _left_out(results: Results) -> list[Exhibit]:
         for left_out in notes.get("left_out", [])
     ]
     cells = [list(map(Entry, row)) for row in rows]
-    table = Table(["Data set", "Image", "Left out of", "Copy of"], cells, label_columns=3)
+    table = Table(
+        ["Data set", "Image", "Left out of", "Copy of, or in the group of"], cells, label_columns=3
+    )
     return [Exhibit("left_out", "left_out", table, folded=True)] if rows else []
 
 
@@ -142,6 +144,10 @@ def data_warnings(results: Results) -> list[str]:
             if count := notes.get(key, {}).get("count"):
                 examples = "; ".join(" and ".join(pair) for pair in notes[key]["examples"])
                 warnings.append(f"{title}. {words}: {count:,}, such as {examples}.")
+        if left_out := notes.get("left_out"):
+            warnings.append(
+                f"{title}. Images left out, as copies or for their group: {len(left_out):,}."
+            )
         if copies := notes.get("copies"):
             warnings.append(f"{title}. Copies, which no split drawn here separates: {copies:,}.")
     return warnings

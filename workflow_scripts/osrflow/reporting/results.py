@@ -154,13 +154,20 @@ class Results:
         self.decision = files.read_json(root / delivery / files.DECISION) if delivery else {}
 
     def _read_data_notes(self) -> dict[str, Settings]:
-        places = {
-            name: self.root / cell["folders"][role] / files.DATA_NOTES
+        """Each seed's split may leave out other images, and all of them are listed."""
+        places = dict.fromkeys(
+            (name, self.root / cell["folders"][role] / files.DATA_NOTES)
             for setting, role in (("unknown_dataset", "features"), ("dataset", "split"))
             for cell in self.settings["cells"]
             if "folders" in cell and (name := cell["settings"][setting])
-        }
-        return {name: files.read_json(path) for name, path in places.items() if path.exists()}
+        )
+        notes: dict[str, Settings] = {}
+        for name, path in places:
+            if path.exists():
+                stored = files.read_json(path)
+                left_out = stored.get("left_out", []) + notes.get(name, {}).get("left_out", [])
+                notes[name] = stored | {"left_out": sorted(set(map(tuple, left_out)))}
+        return notes
 
     def _papers_benchmark(self, benchmark: str) -> Settings | None:
         return benchmark_settings(self.settings["benchmarks"][benchmark]["published"])

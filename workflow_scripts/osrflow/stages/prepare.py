@@ -1,18 +1,16 @@
 """Read a data set from --source into arrays that later jobs memory-map."""
 
 import sys
-from collections import Counter
 
 import numpy as np
 
 from osrflow import files, parts
 from osrflow.data.dataset import Dataset
+from osrflow.data.left_out import describe
 from osrflow.data.source import Source
 from osrflow.errors import UserError
 from osrflow.locks import file_lock
 from osrflow.stages.entry import Stage, run_stage
-
-_MOST_LINES = 30
 
 
 def _check(dataset: Dataset, settings: files.Settings) -> None:
@@ -25,17 +23,11 @@ def _check(dataset: Dataset, settings: files.Settings) -> None:
         )
 
 
-def _findings(notes: files.Settings) -> list[str]:
+def _findings(notes: files.Settings, settings: files.Settings) -> list[str]:
     """What only the pixels could tell."""
-    lines = list(notes.get("remarks", []))
-    if left_out := notes.get("left_out"):
-        sides = Counter(side for _, side, _ in left_out)
-        counts = ", ".join(f"{count:,} {side}" for side, count in sides.items())
-        lines.append(f"Left out, as copies of other images or in their group: {counts} images.")
-        lines += [f"  {name} repeats {first}" for name, _, first in left_out[:_MOST_LINES]]
-        if len(left_out) > _MOST_LINES:
-            lines.append("  The report's tables/left_out.csv lists them all.")
-        lines.append("If they only look alike, as from a fixed camera, set copies=exact.")
+    lines = [*notes.get("remarks", []), *describe(notes.get("left_out", []))]
+    if notes.get("left_out") and settings.get("copies") == "similar":
+        lines.append("If they only look alike or share a Roboflow name, set copies=exact.")
     if (found := notes.get("across_classes")) and found["count"]:
         example = " and ".join(found["examples"][0])
         lines.append(f"Pictures in more than one class: {found['count']:,}, such as {example}.")
@@ -59,7 +51,7 @@ def main(stage: Stage) -> None:
         finally:
             scratch.unlink(missing_ok=True)
     print(f"{len(dataset.labels):,} images of {dataset.side} px in {len(dataset.classes)} classes")
-    for line in _findings(dataset.notes):
+    for line in _findings(dataset.notes, settings):
         print(line, file=sys.stderr)  # which escapes what the locale cannot write
 
 

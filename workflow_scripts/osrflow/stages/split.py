@@ -1,7 +1,10 @@
 """Choose a seed's training, validation and test images."""
 
+import sys
+
 from osrflow import files, parts
 from osrflow.data.dataset import Dataset
+from osrflow.data.left_out import describe, left_out_by
 from osrflow.data.split import Split
 from osrflow.stages.entry import Stage, run_stage
 
@@ -11,7 +14,11 @@ def main(stage: Stage) -> None:
     split = Split.of(
         dataset, parts.load("split", stage.settings["kind"]).draw(dataset, stage.settings)
     )
-    files.write_json(stage.folder / files.DATA_NOTES, dataset.notes)
+    notes = dataset.notes
+    if left_out := left_out_by(split, dataset):
+        notes = notes | {"left_out": notes["left_out"] + left_out}
+        print(*describe(left_out), sep="\n", file=sys.stderr)
+    files.write_json(stage.folder / files.DATA_NOTES, notes)
     split.save(stage.folder)
     for name, subset in split.subsets.items():
         print(f"{name}: {len(subset.indices):,} images of {len(subset.classes)} classes")

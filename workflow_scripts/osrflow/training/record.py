@@ -35,7 +35,8 @@ def load_data(stage: Stage) -> tuple[Dataset, Split]:
         if record.exists() and files.read_json(record).get("data", today) != today:
             raise UserError(
                 f"{folder.name} was trained on other images than the code now prepares. "
-                f"Train it again: --config retrain={folder.name}"
+                f"Train it again with --config retrain={folder.name}, or all earlier runs with "
+                "--config on_code_change=retrain"
             )
     return dataset, split
 

@@ -19,12 +19,17 @@ _ROBOFLOW_NAME = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]+\.\w+")
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar")
 
 
+def roboflow_original(name: str) -> str:
+    """The name of the file that Roboflow made this one from, or else an empty one."""
+    match = _ROBOFLOW_NAME.fullmatch(base_name(name))
+    return match[1] if match else ""
+
+
 def _with_originals(entries: list[Entry]) -> list[Entry]:
     """The class is part of an original's name, since each class may have had its own 1.jpg."""
-    matches = (_ROBOFLOW_NAME.fullmatch(base_name(entry.name)) for entry in entries)
     originals = [
-        f"{entry.label}/{match[1]}" if match else ""
-        for entry, match in zip(entries, matches, strict=True)
+        f"{entry.label}/{original}" if (original := roboflow_original(entry.name)) else ""
+        for entry in entries
     ]
     versions = Counter(originals)
     return [

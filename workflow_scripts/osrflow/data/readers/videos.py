@@ -49,7 +49,7 @@ def _levels(videos: list[Video]) -> Levels | None:
 def _frames(video: Video, side: int, levels: Levels | None) -> Iterator[np.ndarray]:
     if video.path.is_file():
         return (to_square(frame, side) for frame in video_frames(video.path))
-    return _of_each_frame(video, partial(decode, side=side, levels=levels))
+    return _of_each_frame(video, partial(decode, side=side, levels=levels, set_levels=True))
 
 
 def read(source: Source, settings: Settings) -> Dataset:

@@ -4,7 +4,7 @@ import numpy as np
 
 from osrflow.data.dataset import Dataset
 from osrflow.data.layouts.listing import UNKNOWN
-from osrflow.data.leaks import copies_of_known, keep_rows
+from osrflow.data.leaks import copies_of_known, keep_rows, require_some_unknown
 from osrflow.data.source import Source
 from osrflow.files import Settings
 
@@ -12,8 +12,10 @@ from osrflow.files import Settings
 def read(source: Source, settings: Settings) -> Dataset:
     assert source.known
     whole = Dataset.load(source.path)
-    repeats = copies_of_known(whole, source.known, settings["copies"] == "similar")
+    similar = settings["copies"] == "similar"
+    repeats = copies_of_known(whole, source.known, similar)
     kept = ~np.isin(np.arange(len(whole.labels)), list(repeats))
+    require_some_unknown(kept, similar)
     left_out = [
         [f"image {row} ({whole.classes[whole.labels[row]]})", UNKNOWN, repeated]
         for row, repeated in sorted(repeats.items())

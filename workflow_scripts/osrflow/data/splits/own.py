@@ -12,6 +12,12 @@ from osrflow.files import Settings
 from osrflow.seeding import stream
 
 
+def _advice_on_copies(dataset: Dataset) -> str:
+    if not dataset.notes.get("similar"):
+        return ""
+    return " If they only look alike, as from a fixed camera or a mirror, set copies=exact."
+
+
 def _draw_part(
     dataset: Dataset,
     parts: np.ndarray,
@@ -47,7 +53,7 @@ def _draw_part(
             raise UserError(
                 f"The class '{name}' is too small to split: its {len(rows)} training images are "
                 f"{len(own)} different picture(s) or group(s). Add images, or leave the class out "
-                "with exclude. If they only look alike, as from a fixed camera, set copies=exact."
+                f"with exclude.{_advice_on_copies(dataset)}"
             )
     return np.where((parts == Part.TRAIN) & drawn[groups], part, parts)
 
@@ -87,8 +93,8 @@ def draw(dataset: Dataset, settings: Settings) -> Selection:
     selection["unknown"] = images(testable & ~np.isin(dataset.groups, used), unknown)
     if unknown and not len(selection["unknown"][0]):
         raise UserError(
-            "unknown: every unknown image is a copy of a known one, or in its group. If they only "
-            "look alike, or one class mirrors another, set copies=exact."
+            "unknown: every unknown image is a copy of one that trains or validates, or in its "
+            f"group. Add others.{_advice_on_copies(dataset)}"
         )
     present = [label for label in unknown if label in dataset.labels[selection["unknown"][0]]]
     return selection | {"unknown": (selection["unknown"][0], present)}

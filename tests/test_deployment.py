@@ -180,7 +180,7 @@ def slow_down(project, step_seconds):
 
 
 def step_of(project):
-    found = list(project.folder.glob("results/runs/*/progress.json"))
+    found = list(project.folder.glob("results/runs/*/.progress.json"))
     return max((int(re.search(r'"step": (\d+)', path.read_text())[1]) for path in found), default=0)
 
 
@@ -204,7 +204,7 @@ def test_slurm_reaches_the_report_through_cancelled_jobs_and_edits(cluster, proj
         # Twice, which is once more than the retries.
         for _ in range(2):
             (path,) = wait_for(
-                lambda: list(project.folder.glob("results/runs/*-ls-*/progress.json"))
+                lambda: list(project.folder.glob("results/runs/*-ls-*/.progress.json"))
             )
             wait_for(lambda: cluster.jobs(SMOOTHED, "running"))
             before = path.read_text()

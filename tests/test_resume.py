@@ -116,10 +116,10 @@ def test_the_stage_survives_three_kills_a_termination_and_a_second_writer(digits
         assert process.wait() == 128 + signal.SIGTERM
     steps = [saved_step()]
     for _ in range(3):
-        before = _inode(broken / "checkpoint.pt")
+        before = _inode(broken / ".checkpoint.pt")
         with start(broken, 0.001) as process:
             assert f"going on from step {steps[-1]}" in process.stdout.readline()
-            while process.poll() is None and _inode(broken / "checkpoint.pt") in (before, None):
+            while process.poll() is None and _inode(broken / ".checkpoint.pt") in (before, None):
                 time.sleep(0.01)
             process.kill()
         steps.append(saved_step())
@@ -128,7 +128,7 @@ def test_the_stage_survives_three_kills_a_termination_and_a_second_writer(digits
     outputs = [process.communicate()[0] for process in [start(broken, 99), start(broken, 99)]]
     assert sorted("already trained" in output for output in outputs) == [False, True]
     assert (broken / files.MODEL).read_bytes() == (unbroken / files.MODEL).read_bytes()
-    assert not [*broken.glob("checkpoint*"), *broken.glob(".partial*")]
+    assert not [*broken.glob(".checkpoint*"), *broken.glob(".partial*")]
 
 
 def _inode(path):

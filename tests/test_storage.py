@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import tarfile
-from itertools import cycle
+from itertools import cycle, product
 from pathlib import Path
 
 import pytest
@@ -18,6 +18,7 @@ from osrflow import Recognizer, files, publishing
 from osrflow.errors import UserError
 from osrflow.integrity import is_whole
 from osrflow.locks import file_lock
+from osrflow.models import store
 from osrflow.plan import claims
 from osrflow.reporting import sections
 from osrflow.stages import features, report
@@ -254,10 +255,11 @@ def test_a_failure_at_any_rename_leaves_the_last_report_and_model(tmp_path, monk
 
     publish("old", [*names, "tables/dropped.csv"])
     before, rename = published(tmp_path / "report"), Path.replace
-    for failing in range(1 + 5 + 4):  # the record's, and those of the old and the new files
+    for failing in range(1 + 4):  # the record's, and those of the new files
         countdown = iter(range(failing, -100, -1))
 
         def replace(source, target, countdown=countdown):
+            assert (tmp_path / "report/report.html").exists()  # as a kill would leave it
             if not next(countdown):
                 raise OSError("the disk is full")
             return rename(source, target)
@@ -373,7 +375,140 @@ def test_a_study_without_images_does_not_take_their_report(finished):
         Workflow("test", {"name": "pics"})
 
 
+@pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])
+def test_publishing_does_not_write_through_a_link_to_a_file(finished, link):
+    run = delivered_run()
+    Path("mine.csv").write_text("mine")
+    targets = {MODEL / files.MODEL: run / files.MODEL, REPORT / "tables/runs.csv": Path("mine.csv")}
+    for path, target in targets.items():
+        path.unlink()
+        link(path, target.absolute())
+    before = [target.read_bytes() for target in targets.values()]
+    assert not own(epochs=2).run().failures
+    assert [target.read_bytes() for target in targets.values()] == before
+    assert (MODEL / files.MODEL).read_bytes() == (delivered_run() / files.MODEL).read_bytes()
+
+
+def test_a_link_to_a_run_or_into_another_report_is_refused(finished):
+    other = shutil.copytree(REPORT, Path("results/other"))
+    for target in (delivered_run(), other / "model"):
+        MODEL.unlink() if MODEL.is_symlink() else shutil.rmtree(MODEL)
+        MODEL.symlink_to(target.absolute())
+        with pytest.raises(UserError, match="whose stored results this report would overwrite"):
+            own(epochs=2)
+
+
+@pytest.mark.parametrize("name", ["results", "results/runs", "results/logs", ".cache", MODEL])
+def test_a_link_that_leads_nowhere_gets_one_line(fresh, name):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).symlink_to("unmounted")
+    with pytest.raises(UserError, match=f"{name} is a link to unmounted, which does not exist"):
+        own()
+
+
+def test_the_users_files_in_a_run_are_not_known_by_their_names(finished):
+    run = delivered_run()
+    names = ["checkpoint.pt", "samples.npy", "progress.json", "diverged.txt"]
+    mine = dict.fromkeys([*names, "replaced-model.safetensors"], b'{"mine": 1}')
+    for folder in (run, compared_run()):
+        write_files(folder, mine)
+    assert not own(keep_known=0.9).run().failures
+    assert not own(retrain=run.name).run().failures
+    shutil.rmtree(REPORT)
+    assert "Deleted 2 runs" in run_gc("--delete")
+    assert [contents(folder) for folder in Path("results/runs").iterdir()] == [mine, mine]
+
+
+def test_a_report_that_lost_its_hidden_files_is_taken_over_whole(finished):
+    before = published()
+    for path in filter(Path.is_file, list(REPORT.glob(".*"))):
+        path.unlink()
+    mine = ["tables/scores-own-paper.csv", "tables/scores-own-paper.tex", "figures/runs.png"]
+    write_files(REPORT, dict.fromkeys(mine, b"mine"))
+    assert not own(keep_known=0.8).run().failures
+    assert published(REPORT / "replaced-1") == before
+    assert all((REPORT / name).read_bytes() == b"mine" for name in mine)
+
+
+def test_no_first_model_is_put_beside_an_earlier_page(finished):
+    MODEL.rename("deployed")
+    own(epochs=2).run(before="report")
+    assert not MODEL.exists()
+
+
+def test_a_page_without_a_model_mentions_the_one_in_its_folder(finished):
+    assert "not described here" not in (REPORT / "report.html").read_text()
+    own(TWO_RECIPES, only_finished=True).run()
+    assert "not described here" in (REPORT / "report.html").read_text()
+
+
+def test_the_report_names_renamed_images_without_training(fresh):
+    for part, numbers in (("train", range(7)), ("val", range(7, 10))):
+        for name, number in product(ANIMALS, numbers):
+            Path(f"pics/{name}/{number}.png").rename(new_path(f"split/{part}/{name}/{number}.png"))
+    shutil.copy("split/train/ant/0.png", copy := Path("split/val/ant/copy.png"))
+    assert not own(images="split").run().failures
+    copy.rename(copy.with_name("twin.png"))
+    own(images="split").run(before="report")
+    assert own(images="split").run().stages == ["report"]
+    table = Path("results/split/tables/left_out.csv").read_text()
+    assert "val/ant/twin.png" in table and "copy.png" not in table
+    assert own(images="split").stages == [] and not list(Path("results").rglob("replaced*"))
+
+
+def new_path(name):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    return name
+
+
 # retrain and gc
+
+
+@pytest.mark.parametrize("put_back", [[files.MODEL], [files.MODEL, files.TRAINING_RECORD]])
+def test_undoing_a_retraining_brings_back_all_that_was_computed(finished, monkeypatch, put_back):
+    run, model = delivered_run(), contents(MODEL)
+    save = store.save_model
+
+    def save_other_weights(network, *arguments):  # as a GPU's would be
+        for parameter in network.parameters():
+            parameter.data *= 1.1
+        save(network, *arguments)
+
+    monkeypatch.setattr(store, "save_model", save_other_weights)
+    own(retrain=run.name).run()
+    assert all(contents(MODEL)[name] != model[name] for name in (files.MODEL, files.FEATURES))
+    for name in put_back:
+        shutil.copy(run / f"replaced-{name}", run / name)
+    assert not own().run().failures and contents(MODEL) == model
+    (run / files.TRAINING_RECORD).unlink()
+    assert own().stages == []
+
+
+def test_a_foreign_model_is_never_taken_for_a_runs_own(finished):
+    run, foreign = delivered_run(), (compared_run() / files.MODEL).read_bytes()
+    (run / files.MODEL).write_bytes(foreign)
+    (line,) = own().run().failures.values()
+    assert "is not the model that training.json describes" in line
+    (run / files.MODEL).unlink()
+    (MODEL / files.MODEL).write_bytes(foreign)
+    assert not own().run().failures
+    assert (MODEL / files.MODEL).read_bytes() == (run / files.MODEL).read_bytes() != foreign
+    assert (REPORT / "replaced-1/model" / files.MODEL).read_bytes() == foreign
+
+
+def test_retrain_trains_again_although_another_run_has_diverged(finished):
+    run = compared_run()
+    bad = {
+        "variants": {"bad": {"title": "Bad", "learning_rate": 1e30}},
+        "studies": {"own": {"variants": ["bad", "base"], "baseline": "base"}},
+    }
+    for number in (2, 3):
+        (line,) = own(bad, retrain=run.name).run().failures.values()
+        assert "diverged" in line and len(list(run.glob("*model.safetensors"))) == number
+    own(bad, retrain=run.name).run(before="features")
+    DAMAGES["truncated"](run / files.MODEL)
+    own(bad, retrain=run.name).run()
+    assert is_whole(run / files.MODEL)
 
 
 def test_each_retraining_keeps_the_last_model_with_its_record(finished):
@@ -431,7 +566,8 @@ def test_gc_deletes_only_the_files_that_osrflow_wrote(finished):
         if not name.startswith(run.name) or name.endswith("plot.png")
     }
     assert "Deleted 1 run," in run_gc("--delete")
-    assert contents("results/runs") == staying
+    assert contents("results/runs").keys() == staying.keys()
+    assert contents("results/runs", "[!.]*").items() <= staying.items()
 
 
 def test_gc_spares_a_live_run_and_the_queue_of_a_running_workflow(finished):

@@ -20,14 +20,15 @@ SPLIT = "split.npz"
 CHECKED = ".checked"
 LOCK = ".lock"
 MODEL = "model.safetensors"
-REPLACED_MODEL = "replaced-model.safetensors"
-PROGRESS = "progress.json"
+MODEL_CHECKSUM = ".model-checksum.json"
+PROGRESS = ".progress.json"
 MEASURED = "measured.json"
-CHECKPOINTS = ("checkpoint.pt", "checkpoint-older.pt")
+CHECKPOINTS = (".checkpoint.pt", ".checkpoint-older.pt")
 FAILURE = "diverged.txt"
 TRAINING_RECORD = "training.json"
 RECORD_COPY = ".training.json"
 MODELS_BEHIND = ".models.json"
+NAMES_BEHIND = ".names.json"
 SAMPLES = "samples.npy"
 FEATURES = "features.npz"
 EPISODES = "episodes.npz"
@@ -40,7 +41,7 @@ DELIVERED = "model"
 ILLUSTRATIONS = "illustrations.npz"
 EVALUATION_FILES = (
     *(FEATURES, EPISODES, CALIBRATION, DATA_NOTES),
-    *(METRICS, SCORES, ILLUSTRATIONS, MODELS_BEHIND),
+    *(METRICS, SCORES, ILLUSTRATIONS, MODELS_BEHIND, NAMES_BEHIND),
 )
 PAGE = "report.html"
 METRICS_TABLE = "metrics.csv"
@@ -61,9 +62,16 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def file_in_the_way(folder: Path) -> Path | None:
-    """The file that keeps this folder from being made, if there is one."""
-    return next(filter(Path.is_file, (folder, *folder.parents)), None)
+def obstacle(folder: Path) -> str | None:
+    """What keeps this folder from being made, if anything does."""
+    for path in (folder, *folder.parents):
+        if path.is_dir():
+            break
+        if path.exists():
+            return f"{path} is a file"
+        if path.is_symlink():
+            return f"{path} is a link to {path.readlink()}, which does not exist"
+    return None
 
 
 def write_text(path: Path, text: str) -> None:

@@ -3,20 +3,22 @@
 import shlex
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import count
+from itertools import count, product
+from os.path import lexists
 from pathlib import Path
 
 from osrflow import files
+from osrflow.checksums import sha256
 from osrflow.errors import UserError
 from osrflow.integrity import is_whole
 from osrflow.locks import file_lock
-from osrflow.report_record import MODEL_FILES, ReportRecord, delivered_run, sha256
+from osrflow.report_record import MODEL_FILES, ReportRecord, delivered_run
 
-# These leave first and arrive last, so that a kill never leaves them with another's files.
-_LEADING = (files.PAGE, f"{files.DELIVERED}/{files.DECISION}")
+# A model is refused without this file, so it is absent while the model's other files are replaced.
+_DECISION = f"{files.DELIVERED}/{files.DECISION}"
 
 
 def usage(model: Path) -> str:
@@ -33,11 +35,15 @@ def stage_model(decision: files.Settings, results: Path, staged: Path) -> None:
             raise UserError(f"{source} is damaged, and was not published. Run the workflow again.")
 
 
+def takes_a_first_model(report: Path) -> bool:
+    """It must not replace a model, or lie beside a page that describes another."""
+    return not any(map(Path.exists, (report / files.DELIVERED / files.MODEL, report / files.PAGE)))
+
+
 def publish_first_model(decision: files.Settings, report: Path) -> None:
-    """Only into a report's folder that has none yet."""
     model = report / files.DELIVERED
     with tempfile.TemporaryDirectory() as staged, file_lock(report / files.LOCK):
-        if not (model / files.MODEL).exists():
+        if takes_a_first_model(report):
             stage_model(decision, report.parent, Path(staged))
             earlier = ReportRecord.read(report)
             _replace_files(Path(staged), report, earlier, replace(earlier, built=None))
@@ -58,12 +64,12 @@ def _replace_files(staged: Path, report: Path, earlier: ReportRecord, record: Re
     }
     if empty := [name for name in new if not (staged / name).stat().st_size]:
         raise UserError(f"{report / empty[0]} came out empty, and the report was not published.")
-    earlier.refuse_to_replace_others(report, new)
     dropped = [
         name
         for name in earlier.checksums
         if files.PAGE in new and name not in new and name not in MODEL_FILES
     ]
+    earlier.refuse_to_replace_others(report, [*new, *dropped])
     _keep_what_would_be_lost(report, earlier, new, dropped)
 
     both = {name: [*earlier.checksums.get(name, []), new[name]] for name in new}
@@ -100,31 +106,41 @@ def _keep_what_would_be_lost(
 def _is_the_only_copy(report: Path) -> bool:
     run = delivered_run(report)
     stored = (report.parent / run).glob(f"*{files.MODEL}") if run else []
-    return sha256(report / files.DELIVERED / files.MODEL) not in map(sha256, stored)
+    published = (report / files.DELIVERED).resolve() / files.MODEL
+    return sha256(published) not in (sha256(path) for path in stored if path.resolve() != published)
 
 
-def _switch(staged: Path, report: Path, new: Iterable[str], dropped: list[str]) -> None:
-    """File by file, so that links and the user's own files stay where they are.
+def _switch(staged: Path, report: Path, new: Collection[str], dropped: list[str]) -> None:
+    """File by file, so that linked folders and the user's own files stay where they are.
 
-    All is first copied beside its place. Then the old files leave and the new ones arrive, by
-    renames that are undone if one fails.
+    All is first copied beside its place, and then renamed, the page last. That replaces a link to
+    a file, and not the file that it leads to. The renames are undone if one fails.
     """
 
     def beside(name: str, age: str) -> Path:
-        return places[name].with_name(f"{files.PARTIAL_PREFIX}{age}-{places[name].name}")
+        return (report / name).with_name(f"{files.PARTIAL_PREFIX}{age}-{Path(name).name}")
 
-    order = sorted([*new, *dropped], key=lambda name: name not in _LEADING)
-    places = {name: (report / name).resolve() for name in order}
-    leaving = [(places[name], beside(name, "old")) for name in order if places[name].is_file()]
-    arriving = [(beside(name, "new"), places[name]) for name in reversed(order) if name in new]
+    def remove_copies() -> None:
+        for name, age in product((*new, *dropped), ("old", "new")):
+            beside(name, age).unlink(missing_ok=True)
+
+    remove_copies()  # of a call that was killed
     with ExitStack() as undo:
+        undo.callback(remove_copies)
         for name in new:
-            places[name].parent.mkdir(parents=True, exist_ok=True)
-            undo.callback(beside(name, "new").unlink, missing_ok=True)
+            (report / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(staged / name, beside(name, "new"))
-        for source, target in (*leaving, *arriving):
-            source.replace(target)
-            undo.callback(target.replace, source)
+        for name in (*new, *dropped):
+            if lexists(report / name):
+                shutil.copy2(report / name, beside(name, "old"), follow_symlinks=False)
+                undo.callback(beside(name, "old").replace, report / name)
+            else:
+                undo.callback((report / name).unlink, missing_ok=True)
+        if _DECISION in new:
+            (report / _DECISION).unlink(missing_ok=True)
+        for name in sorted(new, key=lambda name: (name == files.PAGE, name == _DECISION)):
+            beside(name, "new").replace(report / name)
+        for name in dropped:
+            (report / name).unlink(missing_ok=True)
         undo.pop_all()
-    for name in order:
-        beside(name, "old").unlink(missing_ok=True)
+    remove_copies()

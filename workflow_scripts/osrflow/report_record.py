@@ -1,14 +1,15 @@
 """The record of the files that osrflow wrote into a report's folder. All others are the user's."""
 
-import hashlib
+import html
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
 from osrflow import files
+from osrflow.checksums import sha256
 from osrflow.errors import UserError
 
 MODEL_FILES = tuple(
@@ -18,21 +19,16 @@ MODEL_FILES = tuple(
 PAGE_FILES = (files.PAGE, files.METRICS_TABLE, files.REPORT_SPEC)
 
 
-def sha256(path: Path) -> str | None:
-    if not path.is_file():
-        return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 @dataclass
 class ReportRecord:
     # By path in the folder. While a file is being replaced, it has its old and its new checksum.
     checksums: dict[str, list[str]] = field(default_factory=dict)
     built: str | None = None  # the digest of the report's settings and code
-    models: dict[str, str | None] = field(default_factory=dict)  # see `models_behind`
+    models: dict[str, str] = field(default_factory=dict)  # see `models_behind`
     has_gaps: bool = False
-    presumed: bool = False  # no record was found, so the files were told by the report's spec
+    presumed: bool = (
+        False  # no record was found, so the files were told by the report's page and spec
+    )
 
     @classmethod
     def read(cls, report: Path) -> Self:
@@ -50,17 +46,44 @@ class ReportRecord:
         return sha256(report / name) in self.checksums.get(name, [])
 
     def refuse_to_replace_others(self, report: Path, names: Iterable[str]) -> None:
-        for name in names:
-            path = report / name
-            in_the_way = files.file_in_the_way(path.parent)
-            is_ours = name in self.checksums or (self.presumed and name not in MODEL_FILES)
-            if path.is_dir() or (os.path.lexists(path) and not is_ours):
-                in_the_way = path
-            if in_the_way:
-                raise UserError(
-                    f"name: osrflow did not write {in_the_way}, and will not replace it. "
-                    "Move it, or give this report another folder with --config name=ANOTHER."
-                )
+        paths = {name: report / name for name in names}
+        for folder in sorted({path.parent for path in paths.values()}):
+            _refuse_others_folder(report, folder)
+        others = [
+            path
+            for name, path in paths.items()
+            if path.is_dir() or (os.path.lexists(path) and not self._may_replace(name))
+        ]
+        if others:
+            more = f" and {len(others) - 1} more files there" * (len(others) > 1)
+            raise _refusal(f"{others[0]}{more}", report if more else others[0])
+
+    def _may_replace(self, name: str) -> bool:
+        return name in self.checksums or (self.presumed and name not in MODEL_FILES)
+
+
+def _refusal(what: str, to_move: Path) -> UserError:
+    return UserError(
+        f"name: osrflow did not write {what}, and replaces only its own. Move {to_move}, "
+        "or give this report another folder with --config name=ANOTHER."
+    )
+
+
+def _refuse_others_folder(report: Path, folder: Path) -> None:
+    """A link may lead anywhere but to the files of a run or of another report."""
+    if folder.is_file():
+        raise _refusal(str(folder), folder)
+    if obstacle := files.obstacle(folder):
+        raise UserError(f"{obstacle}. osrflow needs a folder there.")
+    target = folder.resolve()
+    is_of_a_job = files.read_json_or(target / files.SPEC, {}).keys() >= {"format", "stage"}
+    others = {target, target.parent} - {report.resolve(), report.resolve().parent}
+    marks = (other / name for other in others for name in (files.REPORT_RECORD, files.REPORT_SPEC))
+    if is_of_a_job or any(map(Path.exists, marks)):
+        raise UserError(
+            f"{folder} leads to {target}, whose stored results this report would overwrite. "
+            "Remove the link, or let it lead to a folder of its own."
+        )
 
 
 def delivered_run(report: Path) -> str | None:
@@ -74,26 +97,27 @@ def _files_of_an_unrecorded_report(report: Path) -> list[str]:
     """Earlier versions kept no record, and one may get lost. Publishing sets these aside."""
     spec = files.read_json_or(report / files.REPORT_SPEC, {})
     names = []
-    if spec.get("stage") == "report":
+    if spec.get("stage") == "report" or _page_of(report):
         names += [*PAGE_FILES, *_files_of_exhibits(report)]
-    if delivered_run(report) or (names and spec["settings"]["delivery"]):
+    if delivered_run(report) or (names and spec.get("settings", {}).get("delivery")):
         names += MODEL_FILES
     return names
 
 
-def _files_of_exhibits(report: Path) -> list[str]:
+def _page_of(report: Path) -> str:
+    """The text of the folder's page, if osrflow wrote it."""
     page = report / files.PAGE
     text = page.read_text(encoding="utf-8", errors="replace") if page.is_file() else ""
-    exhibits = set(re.findall(r'<article id="([^"]+)"', text))
-    further_tables = {
-        table.stem
-        for table in report.glob("tables/*.tex")
-        if table.with_suffix(".csv").exists()
-        and table.stem.startswith(tuple(f"{exhibit}-" for exhibit in exhibits))
-    }
-    return [
-        name
-        for stem in sorted(exhibits | further_tables)
-        for pattern in ("tables/{}.csv", "tables/{}.tex", "figures/{}.pdf", "figures/{}.png")
-        if (report / (name := pattern.format(stem))).is_file()
-    ]
+    return text if " · osrflow</title>" in text else ""
+
+
+def _files_of_exhibits(report: Path) -> Iterator[str]:
+    """The tables and figures that the page itself shows."""
+    for exhibit, text in re.findall(r'(?s)<article id="([\w-]+)"(.*?)</article>', _page_of(report)):
+        titles = map(html.unescape, re.findall(r"<summary>(.*?)</summary>", text))
+        further = (re.sub(r"(?a)\W+", "-", title).strip("-").lower() for title in titles)
+        tables = [exhibit] * ("<table" in text) + [f"{exhibit}-{title}" for title in further]
+        names = [f"tables/{table}.{suffix}" for table in tables for suffix in ("csv", "tex")]
+        if "<img" in text or f"figures/{exhibit}." in text:
+            names += [f"figures/{exhibit}.pdf", f"figures/{exhibit}.png"]
+        yield from (name for name in names if (report / name).is_file())

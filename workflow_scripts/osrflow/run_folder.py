@@ -1,4 +1,7 @@
-"""A run's model and its training record, which no rebuild may lose."""
+"""A run's model and its training record, which no rebuild may lose.
+
+The record has the checksums of the model and of its samples, and so tells them from other files.
+"""
 
 import re
 import shutil
@@ -7,15 +10,23 @@ from itertools import count
 from pathlib import Path
 
 from osrflow import files
+from osrflow.checksums import remembered_sha256, sha256
 from osrflow.integrity import is_whole
 
-REPLACED = re.compile(r"replaced(-\d+)?-(model\.safetensors|training\.json|samples\.npy)")
+MODEL_SHA256, SAMPLES_SHA256 = "model_sha256", "samples_sha256"
+_OF_A_TRAINING = (files.MODEL, files.TRAINING_RECORD, files.SAMPLES)
 _JOB_FOLDER = re.compile(r"(eval|metrics|illustrations)-[0-9a-f]{10}")
+_ROWS_OF_IMAGES = re.compile(rb"'\|u1'.*'shape': \((\d+, ){4}\d+\)")  # in an .npy file's header
+_NPY_HEADER_BYTES = 128
 
 
 def read_record(run: Path) -> files.Settings:
-    """Empty if it is missing or damaged."""
-    return files.read_json_or(run / files.TRAINING_RECORD, {})
+    """Empty if it is missing or damaged. An earlier version's has its checksums in the copy."""
+    record = files.read_json_or(run / files.TRAINING_RECORD, {})
+    if not record or MODEL_SHA256 in record:
+        return record
+    copy = files.read_json_or(run / files.RECORD_COPY, {})
+    return copy if copy.items() >= record.items() else record
 
 
 def write_record(run: Path, record: files.Settings) -> None:
@@ -24,40 +35,97 @@ def write_record(run: Path, record: files.Settings) -> None:
     files.write_json(run / files.TRAINING_RECORD, record)
 
 
+def model_sha256(run: Path) -> str | None:
+    return remembered_sha256(run / files.MODEL, run / files.MODEL_CHECKSUM)
+
+
+def with_checksums(run: Path, record: files.Settings) -> files.Settings:
+    """A record that has none yet is taken to be that of the files beside it."""
+    if MODEL_SHA256 in record:
+        return record
+    checksums = {MODEL_SHA256: model_sha256(run)}
+    if is_whole(path := run / files.SAMPLES):
+        with path.open("rb") as file:
+            if _ROWS_OF_IMAGES.search(file.read(_NPY_HEADER_BYTES)):
+                checksums[SAMPLES_SHA256] = sha256(path)
+    return record | checksums
+
+
 def is_trained(run: Path) -> bool:
-    return is_whole(run / files.MODEL) and is_whole(run / files.TRAINING_RECORD)
+    """Whether it has a whole model, and the record of that very model."""
+    if not (is_whole(run / files.MODEL) and (record := read_record(run))):
+        return False
+    return with_checksums(run, record)[MODEL_SHA256] == model_sha256(run)
 
 
 def damage(run: Path) -> str | None:
     """What to tell the user about a run that was trained, and is no longer whole."""
     if not (run / files.MODEL).exists() or is_trained(run):
         return None
-    name = files.TRAINING_RECORD if is_whole(run / files.MODEL) else files.MODEL
-    return (
-        f"{run / name} is {'damaged' if (run / name).exists() else 'missing'}. "
-        f"Restore it from a copy, or train the run again: --config retrain={run.name}"
-    )
+    model, record = run / files.MODEL, run / files.TRAINING_RECORD
+    if not is_whole(model):
+        fault = f"{model} is damaged"
+    elif read_record(run):
+        fault = f"{model} is not the model that {record.name} describes"
+    else:
+        fault = f"{record} is {'damaged' if record.exists() else 'missing'}"
+    return f"{fault}. Restore it from a copy, or train the run again: --config retrain={run.name}"
+
+
+def samples(run: Path) -> Path | None:
+    """The pictures that the run's model generated, which stay set aside if it was put back."""
+    if not (checksum := with_checksums(run, read_record(run)).get(SAMPLES_SHA256)):
+        return None
+    return next((path for path in run.glob(f"*{files.SAMPLES}") if sha256(path) == checksum), None)
 
 
 def divergence(run: Path) -> str | None:
-    if not (path := run / files.FAILURE).exists():
+    """The message of `Diverged`, if the run has one. It may have been cut short."""
+    if not (path := run / files.FAILURE).is_file():
         return None
-    return path.read_text(errors="replace") or f"{run.name} diverged."
+    text, start = path.read_text(errors="replace"), f"{run.name} diverged"
+    return text if text.startswith(start) else f"{start}." if start.startswith(text) else None
+
+
+def note_divergence(run: Path, message: str) -> None:
+    if not divergence(run):
+        make_room(run / files.FAILURE)
+    files.write_text(run / files.FAILURE, message)
+
+
+def free_prefix(run: Path, names: Iterable[str] = _OF_A_TRAINING) -> str:
+    prefixes = ("replaced-" if number == 1 else f"replaced-{number}-" for number in count(1))
+    return next(
+        prefix for prefix in prefixes if not any((run / (prefix + name)).exists() for name in names)
+    )
+
+
+def make_room(path: Path) -> None:
+    """For a file that is about to be written, where one that may be the user's has its name."""
+    if path.exists():
+        prefix = free_prefix(path.parent, (*_OF_A_TRAINING, path.name))
+        print(f"{path} is kept as {path.rename(path.with_name(prefix + path.name)).name}.")
 
 
 def set_aside(run: Path) -> None:
     """Make room for a new model. Each earlier one keeps its record and a name of its own."""
-    (run / files.FAILURE).unlink(missing_ok=True)
+    if divergence(run):
+        (run / files.FAILURE).unlink()
     if not (run / files.MODEL).exists():
         return
-    prefixes = ("replaced-" if number == 1 else f"replaced-{number}-" for number in count(1))
-    prefix = next(free for free in prefixes if not (run / f"{free}{files.MODEL}").exists())
-    side_files = [*run.glob(files.TRAINING_RECORD), *run.glob(files.SAMPLES)]
-    for path in side_files:
-        shutil.copy2(path, run / f"{prefix}{path.name}")
-    (run / files.MODEL).rename(run / f"{prefix}{files.MODEL}")
-    for path in (run / files.RECORD_COPY, *side_files):
+    prefix, leaving = free_prefix(run), [run / files.RECORD_COPY, run / files.TRAINING_RECORD]
+    if record := read_record(run):
+        files.write_json(run / (prefix + files.TRAINING_RECORD), with_checksums(run, record))
+    if (pictures := run / files.SAMPLES) == samples(run):
+        shutil.copy2(pictures, run / (prefix + files.SAMPLES))
+        leaving.append(pictures)
+    (run / files.MODEL).rename(run / (prefix + files.MODEL))
+    for path in leaving:
         path.unlink(missing_ok=True)
+
+
+def replaced_records(run: Path) -> list[Path]:
+    return sorted(run.glob(f"replaced-*{files.TRAINING_RECORD}"))
 
 
 def evaluation_folders(folder: Path) -> Iterator[Path]:
@@ -68,12 +136,12 @@ def evaluation_folders(folder: Path) -> Iterator[Path]:
             yield inner
 
 
-def training_of(run: Path) -> str | None:
-    """What tells apart two trainings of a run: `retrain` gives a new model under the old name."""
-    return read_record(run).get("finished")
+def training_of(run: Path) -> str:
+    """What tells apart the models that a run has had. Two trainings may give the same bytes."""
+    return f"{model_sha256(run)} {read_record(run).get('finished')}"
 
 
-def models_behind(folders: Iterable[Path]) -> dict[str, str | None]:
+def models_behind(folders: Iterable[Path]) -> dict[str, str]:
     """For each run that these jobs are, or were computed from, which training of it that was."""
     models = {}
     for folder in folders:
@@ -82,3 +150,8 @@ def models_behind(folders: Iterable[Path]) -> dict[str, str | None]:
         else:
             models |= files.read_json_or(folder / files.MODELS_BEHIND, {})
     return models
+
+
+def is_of_todays_model(evaluation: Path) -> bool:
+    """For the folder of a job that evaluates the one run in which it lies."""
+    return models_behind([evaluation]) == models_behind([evaluation.parent])

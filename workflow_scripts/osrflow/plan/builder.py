@@ -50,13 +50,15 @@ class Builder:
         chooses = self.config["studies"][cell.study].get("deliver", False)
         settings = whole_split(cell, data) if whole else split_settings(cell, data, chooses)
         inputs = {"dataset": self.datasets.job(cell.settings["dataset"])}
-        return self.jobs.add(
+        split = self.jobs.add(
             "split",
             f"splits/{self._data_name(cell)}",
             settings,
             inputs,
             [("split", settings["kind"])],
         )
+        split.hints.update(self.datasets.names_hint(inputs.values()))
+        return split
 
     def _train(self, cell: Cell, recipe: recipes.Recipe, split: Job) -> Job:
         settings, weights = recipe.settings, None
@@ -128,6 +130,8 @@ class Builder:
             parts.append(("detector", settings["detector"]["name"]))
         stage = evaluations.STAGES[cell.settings["task"]][0]
         job = self.jobs.add(stage, f"{run.folder}/eval", settings, data | runs, parts)
+        if "unknown_dataset" in data:
+            job.hints.update(self.datasets.names_hint([data["unknown_dataset"]]))
         needs = evaluations.data_needs(cell, run.settings)
         draws_validation = self.validation_keys.get(cell.settings["dataset"])
         if needs or draws_validation or "unknown_dataset" in data:

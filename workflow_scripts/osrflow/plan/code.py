@@ -17,6 +17,7 @@ from osrflow.plan.plugins import Plugin
 NEUTRAL_MODULES = frozenset(
     f"osrflow.{name}"
     for name in (
+        "checksums",
         "errors",
         "files",
         "integrity",

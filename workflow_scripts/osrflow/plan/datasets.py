@@ -1,5 +1,6 @@
 """The jobs that fetch and prepare the config's data sets."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
@@ -80,15 +81,24 @@ class Datasets:
                 return alone
             settings = {"reader": "without_copies", "copies": inputs["known"].settings["copies"]}
             inputs["dataset"], used = alone, [("reader", "without_copies")]
-            return self.jobs.add("prepare", "datasets/unknown", settings, inputs, used)
+            job = self.jobs.add("prepare", "datasets/unknown", settings, inputs, used)
+            job.hints.update(self.names_hint([job]))
+            return job
         self._unknown_sets.add(name)
         used = [("reader", "images"), ("layout", "images")]
         job = self.jobs.add(
             "prepare", "datasets/images", alone.settings, inputs, used, alone.source, alone.data
         )
         if job.source == alone.source:
-            job.hints.update(alone.hints)
+            job.hints.update(alone.hints | self.names_hint([job]))
         return job
+
+    def names_hint(self, data: Iterable[Job]) -> Settings:
+        """For a job whose notes quote the names of a user's images, which are in no digest."""
+        sources = {job.source for one in data for job in one.lineage()}
+        own = (name for name in self._image_sets() if self._source(name) in sources)
+        names = sorted({self._survey_images(name)["names"] for name in own})
+        return {"names": names} if names else {}
 
     def summaries(self) -> list[str]:
         """What was understood of the user's own images and videos."""
@@ -206,7 +216,7 @@ class Datasets:
             "prepare", f"datasets/{entry['format']}", settings, {}, used, source, form
         )
         if job.source == source:
-            job.hints.update(hints)
+            job.hints.update(hints | self.names_hint([job]))
             for download in downloads:
                 job.wait_for(download)
         return job

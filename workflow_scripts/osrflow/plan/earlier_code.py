@@ -61,7 +61,9 @@ class EarlierRuns:
                 if all(is_whole(self.results / stored["folder"] / name) for name in needed):
                     inputs[role] = self._stored(inputs[role], stored["folder"])
         code_digest = folder.rpartition("-")[2]
-        return replace(job, folder=folder, inputs=inputs, code_digest=code_digest, after=[])
+        return replace(
+            job, folder=folder, inputs=inputs, code_digest=code_digest, after=[], hints={}
+        )
 
     def warning(self, runs: list[Job]) -> str | None:
         """`runs` are earlier ones whose successors are about to be trained."""

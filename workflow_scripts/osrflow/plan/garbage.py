@@ -2,25 +2,29 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
 from osrflow import files, run_folder
+from osrflow.checksums import sha256
 from osrflow.locks import is_locked
 from osrflow.plan.builder import describe_run
 from osrflow.plan.claims import claimed_folders
 from osrflow.plan.earlier_code import settings_of
 from osrflow.plan.job import settings_digest
 
-# The spec goes last, so that a run whose deletion was interrupted is listed again.
-_RUN_FILES = (
-    *(files.DONE, files.MODEL, files.TRAINING_RECORD, files.RECORD_COPY, files.SAMPLES),
-    *(*files.CHECKPOINTS, files.PROGRESS, files.FAILURE, files.SPEC),
-)
+RUN_NAME = re.compile(r"-[0-9a-f]{10}-[0-9a-f]{10}$")
+_REPLACED = re.compile(r"replaced(-\d+)?-(model\.safetensors|training\.json|samples\.npy)")
+_HIDDEN = (files.RECORD_COPY, files.MODEL_CHECKSUM, *files.CHECKPOINTS, files.PROGRESS)
+_METADATA_WITHIN = 100  # bytes from the start of a model
+# An earlier version's unfinished run has these in place of the hidden ones.
+_ONCE_VISIBLE = tuple(name.removeprefix(".") for name in (*files.CHECKPOINTS, files.PROGRESS))
 
 
 def is_own_run(run: Path) -> bool:
     """Whether the folder's spec gives the folder's name, as no copy's or stranger's does."""
-    if run.is_symlink() or not re.search(r"-[0-9a-f]{10}-[0-9a-f]{10}$", run.name):
+    if run.is_symlink() or not RUN_NAME.search(run.name):
         return False
     spec = files.read_json_or(run / files.SPEC, {})
     if (spec.get("stage"), spec.get("format")) != ("train", files.FORMAT_VERSION):
@@ -34,13 +38,44 @@ def is_own_run(run: Path) -> bool:
     return bool(re.fullmatch(re.escape(name) + "[0-9a-f]{10}", run.name))
 
 
+def _is_by_osrflow(path: Path) -> bool:
+    """By its content, for a file that has the name of a model, a record or a checkpoint."""
+    if path.suffix == ".json":
+        keys = files.read_json_or(path, {}).keys()
+        return keys >= {"finished", "hardware", "code"} or keys == {"step", "steps", "seconds"}
+    if path.suffix == ".pt":
+        with suppress(BadZipFile), ZipFile(path) as archive:
+            pickles = (name for name in archive.namelist() if name.endswith("/data.pkl"))
+            return any(b"history" in archive.read(name) for name in pickles)
+        return False
+    with path.open("rb") as file:
+        return b'"__metadata__":{"osrflow":' in file.read(_METADATA_WITHIN)
+
+
+def _own_visible_files(run: Path) -> Iterator[str]:
+    replaced = [path for path in run.iterdir() if _REPLACED.fullmatch(path.name)]
+    records = [files.read_json_or(path, {}) for path in run_folder.replaced_records(run)]
+    checksums = {record.get(run_folder.SAMPLES_SHA256) for record in records}
+    pictures = {run_folder.samples(run)} | {
+        path for path in replaced if path.suffix == ".npy" and sha256(path) in checksums
+    }
+    yield from (path.name for path in pictures if path and path not in replaced)
+    yield from (files.MODEL, files.TRAINING_RECORD)
+    unfinished = () if (run / files.MODEL).exists() or replaced else _ONCE_VISIBLE
+    for path in filter(Path.is_file, (*replaced, *(run / name for name in unfinished))):
+        if path in pictures or (path.suffix != ".npy" and _is_by_osrflow(path)):
+            yield path.name
+    if run_folder.divergence(run):
+        yield files.FAILURE
+
+
 def own_files(run: Path) -> Iterator[Path]:
     """In an order of deletion in which no half-deleted run seems finished."""
     for folder in (*run_folder.evaluation_folders(run), run):
         yield from folder.glob(f"{files.PARTIAL_PREFIX}*")
         if folder == run:
-            replaced = filter(run_folder.REPLACED.fullmatch, (path.name for path in run.iterdir()))
-            names = (*replaced, *_RUN_FILES)
+            # The spec goes last, so that a run whose deletion was interrupted is listed again.
+            names = (files.DONE, *_own_visible_files(run), *_HIDDEN, files.SPEC)
         else:
             names = (*files.EVALUATION_FILES, files.SPEC)
         yield from filter(Path.is_file, (folder / name for name in names))

@@ -34,7 +34,7 @@ from osrflow.plan.retraining import Retraining
 from osrflow.plan.stored import Stored
 from osrflow.plan.tasks import Task, Tasks
 from osrflow.plan.unused import refuse_unused
-from osrflow.publishing import usage
+from osrflow.publishing import takes_a_first_model, usage
 from osrflow.report_record import MODEL_FILES, PAGE_FILES, ReportRecord
 
 
@@ -46,8 +46,8 @@ class Plan(Tasks):
         }
         self.results, self.cache = self.storage["results"], self.storage["cache"]
         for key in ("results", "cache"):
-            if blocking := files.file_in_the_way(self.storage[key]):
-                raise UserError(f"storage.{key}: {blocking} is a file. Name a folder.")
+            if obstacle := files.obstacle(self.storage[key]):
+                raise UserError(f"storage.{key}: {obstacle}. Name a folder.")
         self.report_folder = self.results / self.config["name"]
         self.code = Code(self.config["plugins"])
         self.snapshot = self.cache / "code" / self.code.digest_of_files()
@@ -67,6 +67,7 @@ class Plan(Tasks):
         for key, paths in self.builder.datasets.local_files.items():
             refuse_files_in_storage(self.storage, key, paths)
         self._source = self._own_source()
+        self._refuse_blocked_folders()
         self._refuse_to_replace_others()
         repairs.mend_side_files([*self.jobs.values(), *self._nested], self.stored)
 
@@ -100,14 +101,17 @@ class Plan(Tasks):
         self.jobs |= {job.folder: job for leaf in inputs.values() for job in leaf.lineage()}
         self.runs = [job for job in self.jobs.values() if job.stage == "train"]
         self.delivery = self.jobs.get(settings["delivery"])
+        has_model = (self.report_folder / files.DELIVERED / files.MODEL).exists()
+        settings["other_model"] = has_model and not self.delivery
         self._nested = self.delivery.nested if self.delivery else []
         self._candidates = [job for job in self._nested if job.stage == "train"]
         report_code = [
             self.code.digest_of(["osrflow.stages.report"]),
             self.code.digest_of_files("report/"),
         ]
+        names = {job.folder: job.hints.get("names") for job in inputs.values()}
         hints = {
-            "built": digest([settings, report_code]),
+            "built": digest([settings, report_code, names]),
             "has_gaps": bool(self._gaps and self._gaps.found),
         }
         self.report = Job("report", self.config["name"], settings, inputs, hints=hints)
@@ -121,6 +125,12 @@ class Plan(Tasks):
             self.report_folder, self.config["images"], data.settings["sha256"], classes
         )
 
+    def _refuse_blocked_folders(self) -> None:
+        """As when a link leads to a disk that is not mounted."""
+        folders = map(self.folder, (self.report, *self.jobs.values(), *self._nested))
+        for obstacle in filter(None, map(files.obstacle, (self.results / "logs", *folders))):
+            raise UserError(f"{obstacle}. osrflow needs a folder there.")
+
     def _refuse_to_replace_others(self) -> None:
         """Now, and not after days of training."""
         names = (*PAGE_FILES, *(MODEL_FILES if self.delivery else ()))
@@ -132,7 +142,7 @@ class Plan(Tasks):
 
     def _put_estimate_and_model_first(self) -> None:
         before = [self._measure]
-        if not (self.report_folder / files.DELIVERED / files.MODEL).exists():
+        if takes_a_first_model(self.report_folder):
             self._first = first_delivery(self.builder)
             self.stored.asked_again.add(self._first)
             self._first.wait_for(self._measure)
@@ -247,7 +257,7 @@ class Plan(Tasks):
     def finish(self) -> None:
         if not failure.is_going_on():  # else the failed call has the last word
             print(self._closing_words())
-            self._retraining.end(self.runs)
+        self._end_retraining()
         if str(self.stamp) in self._built and self._source:
             own_source.record_source(self.report_folder, self._source)
         self.clean_up()
@@ -269,11 +279,9 @@ class Plan(Tasks):
         failed = {folders[output]: why for output, why in messages.items() if output in folders}
         failures = read_failures(self.report_folder) | failed
         write_failures(self.report_folder, failures)
-        if not self.config["retrain"]:  # else the same command is to go on with its runs
-            self._retraining.end(self.runs)
         gaps = Gaps(Stored(self.storage), failures, may_train=True)
         evaluated = (job for job in self.report.inputs.values() if job.output == files.METRICS)
-        return (
+        goes_on = (
             bool(failed)
             and len(failed) == len(messages)
             and str(self.stamp) in self._built
@@ -281,6 +289,14 @@ class Plan(Tasks):
             and (self.config["only_finished"] or not self._has_complete_report())
             and not all(map(gaps.reason, evaluated))
         )
+        if not self.config["retrain"] or (not goes_on and len(failed) == len(messages)):
+            self._end_retraining()
+        return goes_on
+
+    def _end_retraining(self) -> None:
+        failed = read_failures(self.report_folder) if self.config["retrain"] else {}
+        jobs = (job for job in self.builder.jobs.values() if job.folder in failed)
+        self._retraining.end(self.runs, jobs)
 
     def _has_complete_report(self) -> bool:
         has_gaps = ReportRecord.read(self.report_folder).has_gaps
@@ -315,7 +331,7 @@ class Plan(Tasks):
         if not self._report_is_current or self.invocation.needs_every_edge:
             paths.append(self.stamp)
         elif self.invocation.executes:
-            self._retraining.end(self.runs)  # one that was interrupted after its last job
+            self._end_retraining()  # one that was interrupted after its last job
         return list(map(str, paths))
 
     def downloads(self) -> list[str]:

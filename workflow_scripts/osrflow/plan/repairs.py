@@ -1,47 +1,64 @@
 """Restores the files that no job makes again, from the copies that osrflow has of them."""
 
-import filecmp
 import shutil
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from osrflow import files, run_folder
+from osrflow.checksums import sha256
 from osrflow.integrity import is_whole
+from osrflow.plan.garbage import RUN_NAME
 from osrflow.plan.job import Job
 from osrflow.plan.stored import Stored
 from osrflow.report_record import delivered_run
-
-
-def _restore(path: Path, copy: Path) -> None:
-    if not is_whole(path) and is_whole(copy):
-        with files.atomic(path) as partial:
-            shutil.copyfile(copy, partial)
-        print(f"{path} was missing or damaged, and is restored from {copy}.", file=sys.stderr)
+from osrflow.run_folder import MODEL_SHA256, SAMPLES_SHA256
 
 
 def restore_runs(results: Path, report: Path) -> None:
     """Before planning, which must not take a run for untrained that can be made whole."""
+    published = {}
+    if folder := delivered_run(report):
+        published[results / folder] = report / files.DELIVERED
+        _restore_model(results / folder, report / files.DELIVERED / files.MODEL)
     for model in results.glob(f"runs/*/{files.MODEL}"):
-        _restore(model.with_name(files.TRAINING_RECORD), model.with_name(files.RECORD_COPY))
-    if not (folder := delivered_run(report)):
+        run = model.parent
+        if RUN_NAME.search(run.name) and is_whole(model) and not run_folder.is_trained(run):
+            _restore_record(run, published.get(run))
+
+
+def _restore_model(run: Path, copy: Path) -> None:
+    if is_whole(model := run / files.MODEL):
         return
-    run, copy = results / folder, report / files.DELIVERED
-    # Either of the two files shows whether the copy is of this training or of an earlier one.
-    for known, other in (
-        (files.TRAINING_RECORD, files.MODEL),
-        (files.MODEL, files.TRAINING_RECORD),
-    ):
-        comparable = is_whole(run / known) and is_whole(copy / known)
-        if comparable and not is_whole(run / other) and filecmp.cmp(run / known, copy / known):
-            _restore(run / other, copy / other)
+    record = run_folder.read_record(run) or files.read_json_or(run / files.RECORD_COPY, {})
+    if MODEL_SHA256 in record and record[MODEL_SHA256] == sha256(copy):
+        with files.atomic(model) as partial:
+            shutil.copyfile(copy, partial)
+        print(f"{model} was missing or damaged, and is restored from {copy}.", file=sys.stderr)
+
+
+def _restore_record(run: Path, published: Path | None) -> None:
+    """It was lost, or an earlier model was put back without it."""
+    places = [run / files.RECORD_COPY, *run_folder.replaced_records(run)]
+    copies = {path: files.read_json_or(path, {}) for path in places}
+    if published and (record := files.read_json_or(published / files.TRAINING_RECORD, {})):
+        of_its_model = {MODEL_SHA256: sha256(published / files.MODEL)}
+        copies[published / files.TRAINING_RECORD] = of_its_model | record
+    checksum, path = run_folder.model_sha256(run), run / files.TRAINING_RECORD
+    if found := next((copy for copy in copies if copies[copy].get(MODEL_SHA256) == checksum), None):
+        other = run_folder.read_record(run)
+        if other and other not in map(copies.get, run_folder.replaced_records(run)):
+            files.write_json(run / (run_folder.free_prefix(run) + path.name), other)
+        run_folder.write_record(run, copies[found])
+        print(f"{path} is restored from {found}, the record of this model.", file=sys.stderr)
 
 
 def copy_records(runs: Iterable[Path]) -> None:
-    """For a run whose record has lost its copy, or never had one."""
-    for run in runs:
-        if not is_whole(run / files.RECORD_COPY) and run_folder.is_trained(run):
-            files.write_json(run / files.RECORD_COPY, run_folder.read_record(run))
+    """For a run whose record has lost its copy, never had one, or was put back."""
+    for run in filter(run_folder.is_trained, runs):
+        record = run_folder.with_checksums(run, run_folder.read_record(run))
+        if files.read_json_or(run / files.RECORD_COPY, {}) != record:
+            files.write_json(run / files.RECORD_COPY, record)
 
 
 def mend_side_files(jobs: Iterable[Job], stored: Stored) -> None:
@@ -51,10 +68,10 @@ def mend_side_files(jobs: Iterable[Job], stored: Stored) -> None:
         has_run = stored.output(job).exists() or (folder / files.SPEC).exists()
         if has_run and not is_whole(folder / files.SPEC):
             files.write_json(folder / files.SPEC, job.spec())
-        if (samples := folder / files.SAMPLES).exists() and not is_whole(samples):
-            samples.unlink()
+        had_samples = SAMPLES_SHA256 in run_folder.read_record(folder)
+        if had_samples and (folder / files.SAMPLES).exists() and not run_folder.samples(folder):
             print(
-                f"{samples} was damaged. Reports go without its pictures, unless the run is "
-                f"trained again: --config retrain={folder.name}",
+                f"{folder / files.SAMPLES} is damaged. Reports go without its pictures, unless "
+                f"the run is trained again: --config retrain={folder.name}",
                 file=sys.stderr,
             )

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from osrflow import files
+from osrflow import files, run_folder
 
 
 def spare_retries(workflow: Any, runs: Mapping[str, list[Path]]) -> None:
@@ -24,7 +24,7 @@ def spare_retries(workflow: Any, runs: Mapping[str, list[Path]]) -> None:
 
     def handle(job: Any, *arguments: Any, **options: Any) -> None:
         if job.restart_times and not job.is_group() and (output := str(job.output)) in runs:
-            if any((run / files.FAILURE).exists() for run in runs[output]):
+            if any(map(run_folder.divergence, runs[output])):
                 job.attempt = job.restart_times + 1
             elif steps(output) > reached[output]:
                 reached[output], job.attempt = steps(output), job.attempt - 1

@@ -4,17 +4,12 @@ import os
 from pathlib import Path
 
 from osrflow import files
+from osrflow.checksums import file_state
 from osrflow.data import survey, video_manifest
 from osrflow.data.tree import Folder, Tree
 from osrflow.errors import UserError
 from osrflow.files import Settings
 from osrflow.plan.code import digest
-
-
-def _state(path: Path | str) -> str:
-    status = os.stat(path)  # noqa: PTH116, as Path would take most of the time for a large folder
-    # ctime as well, since a copy can put new content under an old mtime.
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 class _Notes:
@@ -32,7 +27,7 @@ class _Notes:
 
     def of_file(self, path: Path) -> str:
         self.files.append(str(path))
-        key = f"{_state(path)} {path}"
+        key = f"{file_state(path)} {path}"
         self.current[key] = self.earlier.get(key) or survey.checksum(path)
         return self.current[key]
 
@@ -41,7 +36,7 @@ class _Notes:
             return survey.hash_member(tree, name, algorithm)
         self.files.append(os.path.join(tree.path, name))  # noqa: PTH118
         try:
-            key = f"{_state(self.files[-1])} {name}"
+            key = f"{file_state(self.files[-1])} {name}"
         except OSError:
             return b""
         self.current[key] = self.earlier.get(key) or survey.hash_member(tree, name, algorithm).hex()
@@ -69,11 +64,12 @@ def _describe(source: Path, settings: Settings, notes: _Notes) -> Settings:
         or survey.is_named_by_its_archive(source, settings)
     ):
         return {"sha256": notes.of_file(source)}
-    key = f"{_state(source)} {digest(settings)}"
+    key = f"{file_state(source)} {digest(settings)}"
     if not (described := notes.earlier.get(key)):
         with survey.surveyed(source, settings, notes.of_member) as (tree, listing, sha256):
             described = {
                 "sha256": sha256,
+                "names": survey.sha256_of(entry.name for entry in listing.entries),
                 "counts": survey.counts(listing),
                 "version": listing.version,
                 "remarks": listing.remarks,

@@ -77,6 +77,11 @@ def _new_plan(config: Mapping[str, Any], workflow: Any) -> Plan:
 
 def start(plan: Plan, workflow: Any) -> None:
     with _plain_errors():
+        if workflow.touch:
+            raise UserError(
+                "--touch: osrflow goes by settings, code and contents, and never by a file's time. "
+                "To keep models after a change of code, add --config on_code_change=keep."
+            )
         refuse_unused_on_machine(plan.config, plan.invocation)
         plan.start()
     runs = {

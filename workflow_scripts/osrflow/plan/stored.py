@@ -10,7 +10,6 @@ from osrflow.plan.job import Job
 # What a stage stores beside its declared output.
 _SIDE_FILES = {
     "split": (files.DATA_NOTES,),
-    "train": (files.MODEL, files.TRAINING_RECORD),
     "episodes": (files.CALIBRATION,),
     "frames": (files.CALIBRATION,),
     "metrics": (files.SCORES,),
@@ -36,7 +35,7 @@ class Stored:
         models = () if job.stage == "train" else _models_of(job)
         return all(one not in self.asked_again and self._is_usable(one) for one in (job, *models))
 
-    def are_current(self, models: dict[str, str | None]) -> bool:
+    def are_current(self, models: dict[str, str]) -> bool:
         return all(self._training_of(run) == training for run, training in models.items())
 
     def _check(self, job: Job) -> bool:
@@ -45,15 +44,31 @@ class Stored:
             return False
         if job.stage == "download":
             return _is_as_downloaded(job.source, self.output(job))
+        if job.stage == "train":
+            return run_folder.is_trained(folder)
+        if job.stage == "deliver" and not self._has_its_model(job):
+            return False
         models = files.read_json_or(folder / files.MODELS_BEHIND, {})
-        return all(map(is_whole, self._side_files(job))) and self.are_current(models)
+        return (
+            all(map(is_whole, self._side_files(job)))
+            and all(run.folder in models for run in _models_of(job))
+            and self.are_current(models)
+            and job.hints.get("names")
+            in (None, files.read_json_or(folder / files.NAMES_BEHIND, []))
+        )
+
+    def _has_its_model(self, delivery: Job) -> bool:
+        evaluation = self.storage["results"] / files.read_json(self.output(delivery))["evaluation"]
+        return (
+            run_folder.is_trained(evaluation.parent)
+            and is_whole(evaluation / files.FEATURES)
+            and run_folder.is_of_todays_model(evaluation)
+            and f"runs/{evaluation.parent.name}"
+            in run_folder.models_behind([self.folder(delivery)])
+        )
 
     def _side_files(self, job: Job) -> list[Path]:
         folder, names = self.folder(job), _SIDE_FILES.get(job.stage, ())
-        if job.stage == "deliver":
-            evaluation = self.storage["results"] / files.read_json(self.output(job))["evaluation"]
-            of_the_run = [evaluation.with_name(name) for name in _SIDE_FILES["train"]]
-            return [evaluation / files.FEATURES, *of_the_run]
         if job.stage == "prepare":
             return [folder / f"{name}.npy" for name in files.read_json(self.output(job))["arrays"]]
         if job.stage == "features" and "unknown_dataset" in job.inputs:

@@ -105,6 +105,7 @@ def write_report(results: Results, folder: Path) -> None:
         gaps=list(dict.fromkeys(cell.waits_for for cell in results.all if cell.waits_for)),
         data_warnings=data_warnings(results),
         model=Delivered(results).summary() if results.decision else None,
+        other_model=results.settings.get("other_model"),
         claims=claims,
         verdicts=[wording.so_many(counts[word], word) for word in wording.ORDER if counts[word]],
         sections=parts,

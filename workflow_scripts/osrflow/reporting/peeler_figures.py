@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from matplotlib.figure import Figure
 
-from osrflow import files
+from osrflow import files, run_folder
 from osrflow.reporting.exhibit import Exhibit, summarise, why_not_run
 from osrflow.reporting.feature_plane import draw_plane
 from osrflow.reporting.peeler_tables import auroc_by
@@ -104,8 +104,8 @@ def generated_sheet(results: Results) -> Exhibit:
         title = f"{results.benchmark_title(cell.benchmark)}: {results.series_title(cell.variant)}"
         if title in sheets:
             continue
-        if (cell.folder("run") / files.SAMPLES).exists():
-            sheets[title] = np.load(cell.folder("run") / files.SAMPLES)
+        if samples := run_folder.samples(cell.folder("run")):
+            sheets[title] = np.load(samples)
         elif "generator" in cell.folders and cell.settings["task"] == "few_shot":
             with np.load(cell.folder("features") / files.EPISODES) as stored:
                 sheets[title] = stored["samples"][:, :16]

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from osrflow import files, parts
+from osrflow import files, parts, run_folder
 from osrflow.data.outputs import load_outputs
 from osrflow.files import Settings
 from osrflow.metrics.thresholds import conformal_threshold
 from osrflow.publishing import publish_first_model
-from osrflow.stages.entry import Stage, run_stage
+from osrflow.stages.entry import Stage, note_origins, run_stage
 
 
 def _mean(summaries: list[Settings], key: list[str]) -> float | None:
@@ -38,16 +38,24 @@ def choose(settings: Settings, results: Path) -> tuple[Settings, str, str | None
     return max(by_oscr or by_accuracy, key=lambda choice: choice[0])[1:]
 
 
+def _has_features(evaluation: Path) -> bool:
+    return (evaluation / files.FEATURES).exists() and run_folder.is_of_todays_model(evaluation)
+
+
 def _run_steps(stage: Stage, folders: list[str]) -> None:
     for folder in folders:
         spec, path = stage.hints["specs"][folder], stage.results / folder / files.SPEC
         if not path.exists():
             files.write_json(path, spec)
         source = stage.hints["sources"].get(folder)
-        if spec["stage"] == "train" or not path.with_name(files.FEATURES).exists():
-            # By name, so that the trainer's code is in the run's digest and not in this job's.
-            step = import_module(f"osrflow.stages.{spec['stage']}")
-            step.main(replace(stage, spec_path=path, source=source and Path(source)))
+        step = replace(stage, spec_path=path, source=source and Path(source))
+        # By name, so that the trainer's code is in the run's digest and not in this job's.
+        work = import_module(f"osrflow.stages.{spec['stage']}").main
+        if spec["stage"] == "train":
+            work(step)
+        elif not _has_features(step.folder):
+            work(step)
+            note_origins(step)
 
 
 def main(stage: Stage) -> None:

@@ -52,8 +52,11 @@ class Stage:
         }
 
 
-def _note_models(stage: Stage) -> None:
-    """So that planning can tell a result of a model that has since been trained again."""
+def note_origins(stage: Stage) -> None:
+    """So that planning can tell a result of a model that has since been replaced, and notes
+    that quote the names of files which have since been renamed."""
+    if names := stage.hints.get("names"):
+        files.write_json(stage.folder / files.NAMES_BEHIND, names)
     folders = list(stage.inputs.values())
     if evaluation := files.read_json_or(stage.folder / files.DECISION, {}).get("evaluation"):
         folders.append((stage.results / evaluation).parent)
@@ -88,7 +91,7 @@ def _run(work: Callable[[Stage], None], stage: Stage) -> None:
             raise UserError(f"{error.filename} is missing. Run the workflow again.") from None
         raise
     if stage.spec["stage"] not in ("train", "report"):  # these keep records of their own
-        _note_models(stage)
+        note_origins(stage)
 
 
 def run_stage(work: Callable[[Stage], None]) -> None:
@@ -108,5 +111,5 @@ def run_stage(work: Callable[[Stage], None]) -> None:
         _run(work, stage)
     except UserError as error:
         if isinstance(error, Diverged) and "run" in stage.inputs:  # it shows only in its outputs
-            files.write_text(stage.inputs["run"] / files.FAILURE, str(error))
+            run_folder.note_divergence(stage.inputs["run"], str(error))
         sys.exit(f"osrflow: {error}")

@@ -23,7 +23,6 @@ def main(stage: Stage) -> None:
             stage_model(results.decision, stage.results, staged)
         files.write_json(staged / files.REPORT_SPEC, stage.spec)
         publish_report(staged, report, record)
-    print(f"The report is in {report / files.PAGE}")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from itertools import product
 from pathlib import Path
 
 from osrflow import files, run_folder
+from osrflow.checksums import sha256
 from osrflow.errors import Diverged, UserError
 from osrflow.locks import file_lock, is_locked
 from osrflow.stages.entry import Stage, run_stage
@@ -64,18 +65,23 @@ def _train(stage: Stage) -> None:
             with checkpoints.catching_signals():
                 record = train(method, stage.folder.name, checkpoints)
         except Diverged as error:
-            files.write_text(stage.folder / files.FAILURE, str(error))
+            run_folder.note_divergence(stage.folder, str(error))
             _remove_checkpoints(stage.folder)
             raise
         record |= (
             describe_run(stage, hardware, dataset, split) | weights | {"fast_paths": fast_paths}
         )
         if (samples := method.samples()) is not None:
+            run_folder.make_room(stage.folder / files.SAMPLES)
             with files.atomic(stage.folder / files.SAMPLES) as partial:
                 np.save(partial, samples.cpu().numpy())
         record["training_images"] = np.bincount(method.run.train.labels).tolist()
-        run_folder.write_record(stage.folder, record)
+        run_folder.write_record(stage.folder, record)  # first, so that no model is without one
         save_model(method.network, stage.settings, method.run.inputs, stage.folder)
+        record[run_folder.MODEL_SHA256] = run_folder.model_sha256(stage.folder)
+        if samples is not None:
+            record[run_folder.SAMPLES_SHA256] = sha256(stage.folder / files.SAMPLES)
+        run_folder.write_record(stage.folder, record)
 
 
 if __name__ == "__main__":

@@ -438,7 +438,7 @@ def test_no_first_model_is_put_beside_an_earlier_page(finished):
 
 def test_a_page_without_a_model_mentions_the_one_in_its_folder(finished):
     assert "not described here" not in (REPORT / "report.html").read_text()
-    own(TWO_RECIPES, only_finished=True).run()
+    own(keep_known=0.8, only_finished=True).run()
     assert "not described here" in (REPORT / "report.html").read_text()
 
 
@@ -505,8 +505,8 @@ def test_retrain_trains_again_although_another_run_has_diverged(finished):
     for number in (2, 3):
         (line,) = own(bad, retrain=run.name).run().failures.values()
         assert "diverged" in line and len(list(run.glob("*model.safetensors"))) == number
-    own(bad, retrain=run.name).run(before="features")
-    DAMAGES["truncated"](run / files.MODEL)
+    own(bad, retrain=run.name).run(before="train")
+    (run / files.MODEL).write_bytes(b"damaged")
     own(bad, retrain=run.name).run()
     assert is_whole(run / files.MODEL)
 

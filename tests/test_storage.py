@@ -10,6 +10,7 @@ from itertools import cycle, product
 from pathlib import Path
 
 import pytest
+import torch
 import yaml
 from matplotlib.figure import Figure
 
@@ -412,11 +413,25 @@ def test_the_users_files_in_a_run_are_not_known_by_their_names(finished):
     mine = dict.fromkeys([*names, "replaced-model.safetensors"], b'{"mine": 1}')
     for folder in (run, compared_run()):
         write_files(folder, mine)
+        write_files(next(folder.glob("eval-*")), {"data.json": b"{}"})
     assert not own(keep_known=0.9).run().failures
     assert not own(retrain=run.name).run().failures
     shutil.rmtree(REPORT)
     assert "Deleted 2 runs" in run_gc("--delete")
-    assert [contents(folder) for folder in Path("results/runs").iterdir()] == [mine, mine]
+    for folder in (run, *Path("results/runs").iterdir()):
+        (notes,) = folder.glob("eval-*/data.json")
+        assert contents(folder) == mine | {str(notes.relative_to(folder)): b"{}"}
+
+
+def test_gc_deletes_the_checkpoint_of_an_earlier_versions_unfinished_run(finished):
+    run = compared_run()
+    (run / files.MODEL).unlink()
+    torch.save({"history": {"step": 1}}, run / "checkpoint.pt")
+    torch.save({"mine": 1}, run / "checkpoint-older.pt")
+    files.write_json(run / "progress.json", {"step": 1, "steps": 2, "seconds": 3})
+    shutil.rmtree(REPORT)
+    run_gc("--delete")
+    assert contents(run).keys() == {"checkpoint-older.pt"}
 
 
 def test_a_report_that_lost_its_hidden_files_is_taken_over_whole(finished):

@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -39,15 +39,37 @@ DATA_NOTES = "data.json"
 DECISION = "decision.json"
 DELIVERED = "model"
 ILLUSTRATIONS = "illustrations.npz"
-EVALUATION_FILES = (
-    *(FEATURES, EPISODES, CALIBRATION, DATA_NOTES),
-    *(METRICS, SCORES, ILLUSTRATIONS, MODELS_BEHIND, NAMES_BEHIND),
-)
 PAGE = "report.html"
 METRICS_TABLE = "metrics.csv"
 REPORT_RECORD = ".written.json"
 
 Settings = dict[str, Any]
+
+
+_RESULTS = {
+    "split": (SPLIT, DATA_NOTES),
+    "features": (FEATURES,),
+    "episodes": (EPISODES, CALIBRATION),
+    "frames": (FEATURES, CALIBRATION),
+    "metrics": (METRICS, SCORES),
+    "episode_metrics": (METRICS,),
+    "frame_metrics": (METRICS,),
+    "illustrations": (ILLUSTRATIONS,),
+    "fooled": (ILLUSTRATIONS,),
+}
+
+
+def results_of(stage: str, inputs: Container[str]) -> tuple[str, ...]:
+    """The files that a split or an evaluation stores, given the roles of its inputs."""
+    has_notes = stage == "features" and "unknown_dataset" in inputs
+    return _RESULTS.get(stage, ()) + (DATA_NOTES,) * has_notes
+
+
+def results_in(folder: Path) -> list[Path]:
+    """By the folder's spec, with the notes of their origins. Other files are the user's."""
+    spec = read_json_or(folder / SPEC, {})
+    names = results_of(spec.get("stage", ""), spec.get("inputs", {}))
+    return [folder / name for name in (*names, MODELS_BEHIND, NAMES_BEHIND)]
 
 
 @contextmanager

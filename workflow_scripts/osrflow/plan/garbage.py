@@ -77,7 +77,7 @@ def own_files(run: Path) -> Iterator[Path]:
             # The spec goes last, so that a run whose deletion was interrupted is listed again.
             names = (files.DONE, *_own_visible_files(run), *_HIDDEN, files.SPEC)
         else:
-            names = (*files.EVALUATION_FILES, files.SPEC)
+            names = (*(path.name for path in files.results_in(folder)), files.SPEC)
         yield from filter(Path.is_file, (folder / name for name in names))
 
 

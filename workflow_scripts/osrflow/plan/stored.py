@@ -7,14 +7,6 @@ from osrflow import files, run_folder
 from osrflow.integrity import is_whole
 from osrflow.plan.job import Job
 
-# What a stage stores beside its declared output.
-_SIDE_FILES = {
-    "split": (files.DATA_NOTES,),
-    "episodes": (files.CALIBRATION,),
-    "frames": (files.CALIBRATION,),
-    "metrics": (files.SCORES,),
-}
-
 
 class Stored:
     """It looks at each file once, and so describes the disk as it was during planning."""
@@ -68,12 +60,10 @@ class Stored:
         )
 
     def _side_files(self, job: Job) -> list[Path]:
-        folder, names = self.folder(job), _SIDE_FILES.get(job.stage, ())
+        names = files.results_of(job.stage, job.inputs)
         if job.stage == "prepare":
-            return [folder / f"{name}.npy" for name in files.read_json(self.output(job))["arrays"]]
-        if job.stage == "features" and "unknown_dataset" in job.inputs:
-            return [folder / files.DATA_NOTES]
-        return [folder / name for name in names]
+            names = tuple(f"{name}.npy" for name in files.read_json(self.output(job))["arrays"])
+        return [self.folder(job) / name for name in names if name != job.output]
 
 
 def _models_of(job: Job) -> set[Job]:

@@ -69,8 +69,7 @@ def _blame_a_damaged_input(stage: Stage) -> None:
     for folder in stage.inputs.values():
         if damage := run_folder.damage(folder):
             raise UserError(damage)
-        for name in (files.SPLIT, *files.EVALUATION_FILES):
-            path = folder / name
+        for path in files.results_in(folder):
             is_sound = matches_its_checksums if path.suffix == ".npz" else is_whole
             if path.exists() and not is_sound(path):
                 path.unlink()

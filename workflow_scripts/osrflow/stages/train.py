@@ -1,6 +1,5 @@
 """Train one run, unless its model is already there."""
 
-from itertools import product
 from pathlib import Path
 
 from osrflow import files, run_folder
@@ -38,8 +37,9 @@ def _remove_leftovers(run: Path) -> None:
     """Half-written files of a killed job, and the results of a model that was deleted."""
     for path in run.glob(f"{files.PARTIAL_PREFIX}*"):
         path.unlink()
-    for folder, name in product(run_folder.evaluation_folders(run), files.EVALUATION_FILES):
-        (folder / name).unlink(missing_ok=True)
+    for folder in run_folder.evaluation_folders(run):
+        for path in files.results_in(folder):
+            path.unlink(missing_ok=True)
 
 
 def _train(stage: Stage) -> None:

@@ -12,12 +12,14 @@ import torch
 from PIL import Image
 
 from osrflow import Recognizer, files
+from osrflow.checksums import sha256
 from osrflow.errors import UserError
 from osrflow.models.encoder import Encoder, Inputs
 from osrflow.models.store import save_model
 from osrflow.recognition import recognizer as recognizer_module
 from osrflow.recognition.inputs import Decoder
 from osrflow.recognition.support import read_support
+from osrflow.run_folder import models_behind
 from osrflow.training.methods.softmax import build_network
 from pictures import encoded, picture, write_files
 from runs import run_job
@@ -61,6 +63,27 @@ def model(delivered, tmp_path):
 @pytest.fixture
 def photos(tmp_path):
     return write_files(tmp_path / "photos", {f"{n}.png": encoded(picture(n)) for n in (1, 3)})
+
+
+def test_a_model_is_refused_beside_the_record_of_another(model):
+    files.write_json(model / files.TRAINING_RECORD, {"model_sha256": sha256(model / files.MODEL)})
+    assert Recognizer(model).classes == CLASSES
+    store_model(model, decoding={"levels": [0, 4095]})
+    with pytest.raises(UserError, match="not the model that the files beside it describe"):
+        Recognizer(model)
+
+
+def test_a_threshold_never_comes_from_the_features_of_another_model(model):
+    (model / files.DECISION).unlink()
+    (evaluation := model / "eval-0123456789").mkdir()
+    (model / files.FEATURES).rename(evaluation / files.FEATURES)
+    behind = evaluation / files.MODELS_BEHIND
+    files.write_json(behind, models_behind([model]))
+    assert Recognizer(model).classes == CLASSES
+    store_model(other := model / "other", decoding={"levels": [0, 4095]})
+    (other / files.MODEL).replace(model / files.MODEL)
+    with pytest.raises(UserError, match=r"has no features\.npz"):
+        Recognizer(model)
 
 
 def write_video(path, frames):

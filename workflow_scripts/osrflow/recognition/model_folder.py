@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from osrflow import files
+from osrflow import files, run_folder
+from osrflow.checksums import sha256
 from osrflow.errors import UserError
 from osrflow.files import Settings
 from osrflow.integrity import is_whole
@@ -17,11 +18,28 @@ def require_model(folder: Path) -> None:
             f"{folder} holds no {files.MODEL}. "
             "Name results/<name>/model, or a folder in results/runs."
         )
+    recorded = run_folder.read_record(folder).get(run_folder.MODEL_SHA256)
+    if recorded and recorded != sha256(folder / files.MODEL):
+        raise UserError(
+            f"{folder / files.MODEL} is damaged, or is not the model that the files beside it "
+            f"describe. {_RESTORE}"
+        )
+
+
+def _is_of_another_model(evaluation: Path, run: Path) -> bool:
+    """As after a replaced model has been put back, until the workflow runs again."""
+    trainings = files.read_json_or(evaluation / files.MODELS_BEHIND, {}).values()
+    checksums = {training.partition(" ")[0] for training in trainings}
+    return bool(checksums) and sha256(run / files.MODEL) not in checksums
 
 
 def evaluation_folder(folder: Path, name: str) -> Path:
     """Where the stored outputs `name` lie: beside a delivered model, or below a run."""
-    found = [*folder.glob(name)] or [*folder.glob(f"eval-*/{name}")]
+    found = [*folder.glob(name)] or [
+        path
+        for path in folder.glob(f"eval-*/{name}")
+        if not _is_of_another_model(path.parent, folder)
+    ]
     if not found:
         raise UserError(f"{folder} has no {name} to set a threshold from. {_RESTORE}")
     newest = max(found, key=lambda path: path.stat().st_mtime)

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-deployment test-slow test-gpu lint
+.PHONY: run test test-deployment test-slow test-gpu revisions lint
 
 # make run ARGS="--configfile presets/quick.yaml"
 run: $(VENV)/.installed
@@ -23,6 +23,10 @@ test-gpu:
 	$(PYTHON) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("No CUDA GPU is visible.")'
 	$(PYTHON) -m pytest --noconftest -m "not deployment" tests/test_speed.py
 	PYTHONPATH=workflow_scripts $(PYTHON) -m osrflow bench --json bench.json
+
+# After an edit to code that decides a run; see docs/rebuilds.md.
+revisions: $(VENV)/.installed
+	PYTHONPATH=workflow_scripts OMP_NUM_THREADS=1 $(BIN)/python tests/refresh_revisions.py
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

@@ -6,8 +6,8 @@ scale: demo   # which of each study's lists applies: demo, test, quick, paper or
 run: [regularizers, stacked, adam, depth, l2_search, large_scale, few_shot, ablations, discovery]
 seeds: null   # a count or a list here replaces every study's seeds
 only_finished: false  # true trains nothing, and reports the runs that have finished
-on_code_change: ask   # when edited code would retrain over an hour of finished runs: ask (stop and
-                      # say so), retrain, or keep (the earlier code's models)
+on_code_change: ask   # when an upgrade or an edit would retrain over an hour of finished runs: ask
+                      # (stop and say so), retrain, or keep (the earlier code's models)
 plugins: []           # Python files that add a regularizer, method, backbone, score or data set
 retrain: []           # only as --config retrain=RUN: train these runs again
 

@@ -610,18 +610,19 @@ def answers(model):
     return [found.score for found in Recognizer(model).predict("pics/ant")]
 
 
-@pytest.mark.parametrize("on_code_change", ["keep", "retrain"])
-def test_results_of_the_first_release_are_taken_over_without_loss(of_first_release, on_code_change):
+def test_results_of_the_first_release_are_taken_over_without_training(of_first_release):
     before, runs, answered = published(), contents("results/runs"), answers(MODEL)
     write_files(REPORT, {"figures/mine.png": b"mine"})
     assert "Every run is needed" in run_gc()
-    call = own(on_code_change=on_code_change).run()
-    assert not call.failures and ("train" in call.stages) == (on_code_change == "retrain")
+    call = own().run()
+    assert not call.failures and "train" not in call.stages
+    assert contents("results/runs", files.MODEL).items() <= runs.items()
     assert published(REPORT / "replaced-1") == before
     assert (REPORT / "figures/mine.png").read_bytes() == b"mine"
+    assert (MODEL / files.MODEL).read_bytes() == before["model/model.safetensors"]
     assert answers(REPORT / "replaced-1/model") == answered
-    assert on_code_change == "retrain" or answers(MODEL) == pytest.approx(answered, rel=1e-3)
+    assert answers(MODEL) == pytest.approx(answered, rel=1e-3)
     assert contents("results/runs").items() >= runs.items()
-    assert ("Every run is needed" if on_code_change == "keep" else "2 runs, ") in run_gc()
-    own(on_code_change=on_code_change, keep_known=0.8).run()
+    assert "Every run is needed" in run_gc()
+    own(keep_known=0.8).run()
     assert not (REPORT / "replaced-2").exists()

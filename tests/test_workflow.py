@@ -226,7 +226,7 @@ def test_a_caption_or_template_rebuilds_the_report_alone(project, file, old):
         ("training/regularizers/l2", ["cm_l2_ls", "l2"]),
         ("training/regularizers/label_smoothing", ["cm_l2_ls", "ls"]),
         ("training/augmentation", ["cm", "cm_l2_ls", "l2", "ls", "mu", "plain"]),
-        ("training/progress", []),
+        ("training/methods/confidence", []),
     ],
 )
 def test_edited_code_trains_the_runs_that_use_it(project, module, recipes):

@@ -1,6 +1,6 @@
 """Finds the modules that a spec names.
 
-A job imports these by name, so that only the parts that it uses enter its code digest.
+A job imports these by name, so that only the parts that it uses enter its name.
 """
 
 import sys

@@ -38,7 +38,7 @@ class Split:
     @classmethod
     def of(cls, dataset: Dataset, selection: Selection) -> Self:
         subsets = {name: Subset.of(dataset, *chosen) for name, chosen in selection.items()}
-        return cls(subsets, *_channel_statistics(dataset.images, subsets["train"].indices))
+        return cls(subsets, *channel_statistics(dataset.images, subsets["train"].indices))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -65,7 +65,7 @@ class Split:
             )
 
 
-def _channel_statistics(images: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def channel_statistics(images: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     counts = np.zeros((3, 256))
     for start in range(0, len(indices), _CHUNK):
         chunk = images[indices[start : start + _CHUNK]]

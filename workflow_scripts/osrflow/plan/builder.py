@@ -70,12 +70,7 @@ class Builder:
                     refuse_overlap(self.storage, "pretrained", self._weights[name].path)
             weights = self._weights[name]
             settings = settings | {"pretrained": weights.identity}
-        parts = [
-            ("method", settings["method"]),
-            *(("regularizer", name) for name in settings["regularizers"]),
-        ]
-        if "backbone" in settings:
-            parts.append(("backbone", settings["backbone"]["family"]))
+        parts = _network(settings) + [("regularizer", name) for name in settings["regularizers"]]
         parents = {
             role: self._train(cell, parent, split) for role, parent in recipe.parents.items()
         }
@@ -92,7 +87,7 @@ class Builder:
         if not (earlier := self.replaced.get(run) or self.earlier.in_place_of(run)):
             return run
         self.replaced[run] = earlier
-        named = matches(earlier, self.config["retrain"]) or matches(run, self.config["retrain"])
+        named = any(matches(job.folder, self.config["retrain"]) for job in (earlier, run))
         if self.config["on_code_change"] != "keep" or named:
             return run
         self.kept.update(job.folder for job in (earlier, *trained_runs(earlier).values()))
@@ -106,9 +101,8 @@ class Builder:
     def outputs_on_all_classes(self, cell: Cell) -> Job:
         run = self.run(cell, whole=True)
         split = run.inputs["split"]
-        return self.jobs.add(
-            "features", f"{run.folder}/eval", {}, split.inputs | {"split": split, "run": run}
-        )
+        inputs = split.inputs | {"split": split, "run": run}
+        return self.jobs.add("features", f"{run.folder}/eval", {}, inputs, _network(run.settings))
 
     def _unknown_data(self, cell: Cell) -> dict[str, Job]:
         if not (name := cell.settings["unknown_dataset"]):
@@ -124,10 +118,10 @@ class Builder:
         run, settings = self.run(cell), evaluations.output_settings(cell)
         split = run.inputs["split"]
         data = split.inputs | {"split": split} | self._unknown_data(cell)
-        runs, parts = {"run": run}, []
+        runs, parts = {"run": run}, _network(run.settings)
         if "detector" in settings:
             runs["generator"] = self._train(cell, recipes.generator(cell), split)
-            parts.append(("detector", settings["detector"]["name"]))
+            parts += [("detector", settings["detector"]["name"]), ("method", "autoencoder")]
         stage = evaluations.STAGES[cell.settings["task"]][0]
         job = self.jobs.add(stage, f"{run.folder}/eval", settings, data | runs, parts)
         if "unknown_dataset" in data:
@@ -185,6 +179,12 @@ class Builder:
         features = self.outputs(cell)
         inputs = features.inputs | {"features": features}
         return self.jobs.add("illustrations", f"{features.folder}/illustrations", {}, inputs)
+
+
+def _network(settings: Settings) -> list[tuple[str, str]]:
+    """The parts that build a run's network. Their code also decides its evaluation."""
+    backbone = [("backbone", settings["backbone"]["family"])] if "backbone" in settings else []
+    return [("method", settings["method"]), *backbone]
 
 
 def trained_runs(job: Job) -> dict[str, Job]:

@@ -21,6 +21,12 @@ def claim_for_studies(report: Path, runs: Mapping[str, Iterable[str]]) -> None:
         files.write_json(report / _STUDIES / f"{study}.json", sorted(folders))
 
 
+def claimed_for_studies(report: Path, studies: Iterable[str]) -> dict[str, set[str]]:
+    """The runs that each study needed when it was last planned."""
+    paths = {study: report / _STUDIES / f"{study}.json" for study in studies}
+    return {study: set(files.read_json_or(path, [])) for study, path in paths.items()}
+
+
 def claim_while_running(results: Path, folders: Iterable[str]) -> BaseFileLock:
     """Jobs in a queue hold no lock of their own. The claim lasts as long as the returned lock."""
     path = results / _RUNNING / f"{uuid.uuid4().hex}.json"

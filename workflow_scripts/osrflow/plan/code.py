@@ -5,38 +5,13 @@ import hashlib
 import json
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from osrflow import __version__, files, layout
 from osrflow.plan.plugins import Plugin
-
-# These cannot change a result beyond rounding, so editing them rebuilds nothing.
-NEUTRAL_MODULES = frozenset(
-    f"osrflow.{name}"
-    for name in (
-        "checksums",
-        "errors",
-        "files",
-        "integrity",
-        "layout",
-        "locks",
-        "parts",
-        "publishing",
-        "report_record",
-        "run_folder",
-        "data.download",
-        "stages.entry",
-        "training.acceleration",
-        "training.checkpoints",
-        "training.devices",
-        "training.hardware",
-        "training.progress",
-        "training.record",
-    )
-)
 
 _DIGEST_LENGTH = 10
 _BESIDE_THE_PACKAGE = {"report": "**/[!.]*[!~]", "rules": "*.smk", "envs": "*.yaml"}
@@ -87,6 +62,16 @@ def _read_module(source: bytes) -> tuple[str, frozenset[str]]:
     return digest(_meaning(tree)), frozenset(imported)
 
 
+def with_imports(modules: Iterable[str], imported_by: Callable[[str], Iterable[str]]) -> set[str]:
+    """These modules, and those that they import directly or through others."""
+    reached: set[str] = set()
+    pending = set(modules)
+    while pending:
+        reached.add(module := pending.pop())
+        pending |= set(imported_by(module)) - reached
+    return reached
+
+
 class Code:
     """The workflow's files as they were when it started, whatever is edited later."""
 
@@ -104,6 +89,7 @@ class Code:
             for path in (layout.WORKFLOW / folder).glob(pattern)
             if path.is_file()
         }
+        self.own_digest = self.digest_of_files("workflow_scripts/")  # without the plugins
         self._files |= {
             f"workflow_scripts/{p.module.replace('.', '/')}.py": p.source for p in plugins
         }
@@ -122,14 +108,14 @@ class Code:
             commit = subprocess.run(describe, capture_output=True, text=True).stdout.strip()
         return {"version": __version__, "commit": commit or None}
 
+    def imported_by(self, module: str) -> frozenset[str]:
+        """The package's modules that this one imports."""
+        return _read_module(self._modules[module])[1].intersection(self._modules)
+
     def reached_from(self, modules: Iterable[str]) -> dict[str, str]:
         """The digests of these modules and of all that they import from the package."""
-        digests, pending = {}, set(modules)
-        while pending:
-            module = pending.pop()
-            digests[module], imported = _read_module(self._modules[module])
-            pending |= (imported & self._modules.keys()) - digests.keys() - NEUTRAL_MODULES
-        return digests
+        reached = with_imports(modules, self.imported_by)
+        return {module: _read_module(self._modules[module])[0] for module in reached}
 
     def digest_of(self, modules: Iterable[str]) -> str:
         if (roots := frozenset(modules)) not in self._digests:

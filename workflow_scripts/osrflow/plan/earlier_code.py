@@ -9,16 +9,14 @@ from osrflow import files, run_folder
 from osrflow.integrity import is_whole
 from osrflow.plan.job import Job
 
-GUARDED_SECONDS = 3600
-
 
 def settings_of(folder: str) -> str:
     """The settings digest in the name of a run or a split."""
     return PurePath(folder).name.rpartition("-")[0].rpartition("-")[2]
 
 
-def matches(run: Job, patterns: list[str]) -> bool:
-    name = PurePath(run.folder).name
+def matches(folder: str, patterns: list[str]) -> bool:
+    name = PurePath(folder).name
     return any(fnmatchcase(name, PurePath(pattern).name) for pattern in patterns)
 
 
@@ -60,19 +58,13 @@ class EarlierRuns:
                 needed = [files.MODEL] if is_run else [files.SPLIT, files.DATA_NOTES]
                 if all(is_whole(self.results / stored["folder"] / name) for name in needed):
                     inputs[role] = self._stored(inputs[role], stored["folder"])
-        code_digest = folder.rpartition("-")[2]
+        code = folder.rpartition("-")[2]
         return replace(
-            job, folder=folder, inputs=inputs, code_digest=code_digest, after=[], hints={}
-        )
-
-    def warning(self, runs: list[Job]) -> str | None:
-        """`runs` are earlier ones whose successors are about to be trained."""
-        seconds = sum(self.record(run.folder).get("seconds", 0) for run in runs)
-        if seconds <= GUARDED_SECONDS:
-            return None
-        return (
-            f"The code has changed, which would train {len(runs)} finished "
-            f"run{'s' * (len(runs) > 1)} again. They took {seconds / 3600:.1f} hours. Set "
-            "on_code_change: retrain (--config on_code_change=retrain) to do that, or "
-            "on_code_change: keep (--config on_code_change=keep) to keep the earlier code's models."
+            job,
+            folder=folder,
+            inputs=inputs,
+            code_digest=code,
+            lasting_digest=code,
+            after=[],
+            hints={},
         )

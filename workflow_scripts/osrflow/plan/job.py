@@ -8,6 +8,7 @@ from osrflow import files
 from osrflow.parts import module_name
 from osrflow.plan.catalogue import Format
 from osrflow.plan.code import Code, digest
+from osrflow.plan.revisions import Revisions, Versions
 
 # For each stage: the key in `storage` that holds its folders, and its declared output.
 _PLACES = {
@@ -28,6 +29,7 @@ _PLACES = {
     "measure": ("cache", files.MEASURED),
     "report": ("results", files.PAGE),
 }
+_DECIDE_A_RUN = ("prepare", "split", "train")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,9 @@ class Job:
     form: Format | None = None  # of the data set that it downloads or prepares
     hints: files.Settings = field(default_factory=dict)  # for the job, but deciding nothing
     nested: list["Job"] = field(default_factory=list)  # jobs that it may run itself
+    # Of a job that decides a run: what stands for its code and its inputs' in that run's name.
+    lasting_digest: str = ""
+    versions: Versions = field(default_factory=dict)
 
     @property
     def root(self) -> str:
@@ -72,6 +77,7 @@ class Job:
             "stage": self.stage,
             "settings": self.settings,
             "hints": self.hints,
+            "versions": self.versions,
             "inputs": {
                 name: {"root": job.root, "folder": job.folder, "settings": job.settings}
                 for name, job in self.inputs.items()
@@ -88,6 +94,7 @@ class Jobs(dict[str, Job]):
 
     def __init__(self, code: Code) -> None:
         self.code = code
+        self.revisions = Revisions(code)
 
     def add(
         self,
@@ -106,11 +113,30 @@ class Jobs(dict[str, Job]):
         by_code = digest(
             [self.code.digest_of(modules), {name: job.code_digest for name, job in inputs.items()}]
         )
+        lasting, versions = self._lasting(modules, inputs) if stage in _DECIDE_A_RUN else ("", {})
+        if stage == "train":  # all else is quickly made again, and so follows its source
+            by_code = lasting
         # A folder inside another job's has one digest, which keeps paths short.
         nested = prefix.count("/") > 1
         folder = (
             f"{prefix}-{digest([by_settings, by_code]) if nested else f'{by_settings}-{by_code}'}"
         )
-        return self.setdefault(
-            folder, Job(stage, folder, settings, inputs, by_settings, by_code, source, form=form)
+        job = Job(
+            stage,
+            folder,
+            settings,
+            inputs,
+            by_settings,
+            by_code,
+            source,
+            form=form,
+            lasting_digest=lasting,
+            versions=versions,
         )
+        return self.setdefault(folder, job)
+
+    def _lasting(self, modules: list[str], inputs: dict[str, Job]) -> tuple[str, Versions]:
+        own, versions = self.revisions.identify(*modules)
+        for job in inputs.values():
+            versions = versions | job.versions
+        return digest([own, {name: job.lasting_digest for name, job in inputs.items()}]), versions

@@ -20,10 +20,10 @@ from osrflow.plan.builder import Builder
 from osrflow.plan.code import Code, digest
 from osrflow.plan.config import validate
 from osrflow.plan.delivery import first_delivery
-from osrflow.plan.earlier_code import matches
 from osrflow.plan.gaps import Gaps, read_failures, write_failures
 from osrflow.plan.given import Given
 from osrflow.plan.gpu_check import check_gpu
+from osrflow.plan.guard import DELIVERED_MODEL, Guard
 from osrflow.plan.invocation import Invocation
 from osrflow.plan.job import Job
 from osrflow.plan.launcher import Launcher
@@ -81,6 +81,7 @@ class Plan(Tasks):
         if self._retrained and self.delivery:
             self.stored.asked_again.add(self.delivery)
         self._to_do = [run for run in self.runs if not self.stored.finished(run)]
+        self._guard = Guard(self.builder, self.report_folder, self._runs_by_study())
         self._launcher = Launcher(
             self.config, invocation, self.storage, self.snapshot, len(self._to_do)
         )
@@ -170,19 +171,27 @@ class Plan(Tasks):
             and all(record.is_as_written(self.report_folder, name) for name in names)
         )
 
-    def _code_warning(self, runs: list[Job]) -> str | None:
-        if self.config["on_code_change"] != "ask":
-            return None
-        replaced = self.builder.replaced
-        earlier = [replaced[run] for run in runs if run in replaced]
-        unasked = [run for run in earlier if not matches(run, self.config["retrain"])]
-        return self.builder.earlier.warning(unasked)
+    def _runs_by_study(self) -> dict[str, list[Job]]:
+        runs = {
+            study: [job for job in jobs if job.stage == "train"]
+            for study, jobs in self.studies.items()
+        }
+        return runs | ({DELIVERED_MODEL: self._candidates} if self.delivery else {})
+
+    @cached_property
+    def _untrained(self) -> list[Job]:
+        """The runs that this call may train, with the candidates for the delivered model."""
+        delivers = self.delivery and not self.stored.finished(self.delivery)
+        candidates = [run for run in self._candidates if not self.stored.finished(run)]
+        return self._to_do + (candidates if delivers else [])
 
     def notices(self) -> list[str]:
         reasons = dict.fromkeys(cell["waits_for"] for cell in self.report.settings["cells"])
         left_out = [f"Some rows are left out: {reason}." for reason in reasons if reason]
+        outdated = self._guard.notices(self._untrained)
         shown_once = [line for lines in self.builder.shown_once.values() for line in lines]
-        return [*self.builder.datasets.summaries(), *dict.fromkeys(shown_once), *left_out]
+        summaries = self.builder.datasets.summaries()
+        return [*summaries, *dict.fromkeys(shown_once), *left_out, *outdated]
 
     def _closing_words(self) -> str:
         if self.invocation.runs_rule("plan"):
@@ -202,7 +211,9 @@ class Plan(Tasks):
         """Write the code and the specs that jobs read, so that later edits cannot reach them."""
         self._built = self.invocation.outputs_to_build()
         training = [run for run in self.runs if self._builds(run)]
-        if warning := self._code_warning(training):
+        delivers = self.delivery and self._builds(self.delivery)
+        may_train = training + (self._candidates if delivers else [])
+        if warning := self._guard.warning(set(may_train).intersection(self._untrained)):
             raise UserError(warning)
         self.code.write_snapshot(self.snapshot)
         check_gpu(self._launcher)
@@ -236,9 +247,10 @@ class Plan(Tasks):
             saved = (self._scratch / "tasks.json").absolute()
             self.save([*self.jobs, "report", "measure"], saved)
             os.environ.update(OSRFLOW_ROOT=str(self.snapshot.absolute()), OSRFLOW_TASKS=str(saved))
-        delivers = self.delivery and self._builds(self.delivery)
-        for run in self._retrained.intersection(training + (self._candidates if delivers else [])):
+        for run in self._retrained.intersection(may_train):
             self._retraining.begin(run)
+        for run in may_train:
+            repairs.renew_spec(self.folder(run), run, self.code.version)
         # A job runs one of its own steps only if that has no output.
         for step in (step for job in building.values() for step in job.nested):
             if not is_whole(self.output(step)):
@@ -314,16 +326,10 @@ class Plan(Tasks):
         return words
 
     def targets(self) -> list[str]:
-        warning = self._code_warning(self._to_do)
+        warning = self._guard.warning(self._untrained)
         if self.invocation.executes and not warning:
             # Not in `start`, which Snakemake skips when there is nothing to do.
-            needed = {
-                study: [job.folder for job in jobs if job.stage == "train"]
-                for study, jobs in self.studies.items()
-            }
-            if self.delivery:
-                needed["delivered model"] = [run.folder for run in self._candidates]
-            claims.claim_for_studies(self.report_folder, needed)
+            self._guard.record_plan()
             repairs.copy_records(map(self.folder, (*self.runs, *self._candidates)))
         elif warning and not self.invocation.executes:
             print(f"osrflow: {warning}", file=sys.stderr)
@@ -349,7 +355,7 @@ class Plan(Tasks):
         table = overview.overview(
             self.studies, waiting, self.stored, files.read_json(self.measurement)
         )
-        return "\n".join(filter(None, [table, self._code_warning(self._to_do)]))
+        return "\n".join(filter(None, [table, self._guard.warning(self._untrained)]))
 
     def task(self, key: str, attempt: int = 1) -> Task:
         job = (

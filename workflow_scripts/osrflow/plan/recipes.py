@@ -7,6 +7,10 @@ from osrflow.plan.catalogue import BACKBONES, FINE_TUNING_METHODS
 from osrflow.plan.pretrained import backbone_of
 from osrflow.plan.studies import Cell
 
+# For each added setting, the value that trains as before it existed. With that value the setting
+# stays out of the recipe, so that adding it renames no run.
+_AS_BEFORE = {"warm_up": 0, "fewest_steps": 0, "sampling": "natural"}
+
 _FEW_SHOT_UNSEEN_CLASSES = 5
 _GENERATOR_BATCH = 64
 _RELEASED_JITTER = 0.1
@@ -26,8 +30,7 @@ def recipe(cell: Cell, known_classes: int) -> Recipe:
     if method == "peeler":
         return Recipe(common | _large_scale(cell, known_classes))
     classifier = common | {"method": "softmax"} | cell.pick("batch_size")
-    if cell.settings["sampling"] == "even":
-        classifier["sampling"] = "even"
+    classifier |= _if_changed(cell, "sampling")
     if plugin := cell.plugin("method"):
         return Recipe(classifier | {"method": method} | plugin.own_settings(cell.settings))
     if method == "confidence":
@@ -41,8 +44,8 @@ def recipe(cell: Cell, known_classes: int) -> Recipe:
     return Recipe(classifier)
 
 
-def _unless_zero(cell: Cell, setting: str) -> Settings:
-    return cell.pick(setting) if cell.settings[setting] else {}
+def _if_changed(cell: Cell, setting: str) -> Settings:
+    return cell.pick(setting) if cell.settings[setting] != _AS_BEFORE[setting] else {}
 
 
 def _common(cell: Cell) -> Settings:
@@ -52,14 +55,14 @@ def _common(cell: Cell) -> Settings:
     else:
         backbone = BACKBONES[backbone_of(cell)] | cell.pick("width")
     optimizer = {"name": settings["optimizer"]} | cell.pick("learning_rate")
-    schedule = {"name": settings["schedule"]} | _unless_zero(cell, "warm_up")
+    schedule = {"name": settings["schedule"]} | _if_changed(cell, "warm_up")
     if backbone["family"] == "resnet":
         backbone["stem"] = "imagenet" if settings["pretrained"] else settings["stem"]
     start = {"normalisation": "imagenet"} | cell.pick("pretrained", "backbone_rate")
     length = (
         cell.pick("steps")
         if settings["steps"]
-        else cell.pick("epochs") | _unless_zero(cell, "fewest_steps")
+        else cell.pick("epochs") | _if_changed(cell, "fewest_steps")
     )
     return (
         (start if settings["pretrained"] else {})

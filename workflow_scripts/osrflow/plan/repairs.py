@@ -75,3 +75,15 @@ def mend_side_files(jobs: Iterable[Job], stored: Stored) -> None:
                 f"the run is trained again: --config retrain={folder.name}",
                 file=sys.stderr,
             )
+
+
+def renew_spec(folder: Path, run: Job, code: files.Settings) -> None:
+    """For a run that is yet to be trained, and whose spec names the data of other code."""
+    stored = files.read_json_or(folder / files.SPEC, {})
+    if (folder / files.MODEL).exists() or not stored or stored["inputs"] == run.spec()["inputs"]:
+        return
+    # Revision 1 of these readers is not quite 0.1.0's, and a checkpoint does not tell its images.
+    if "versions" not in stored and run.data.reader in ("images", "videos"):
+        for name in (*files.CHECKPOINTS, files.PROGRESS):
+            (folder / name).unlink(missing_ok=True)
+    files.write_json(folder / files.SPEC, run.spec() | {"code": code})

@@ -31,9 +31,9 @@ class Retraining:
     def choose(self, runs: list[Job], of_earlier_code: Iterable[Job]) -> set[Job]:
         known = [*runs, *of_earlier_code]
         for pattern in self.patterns:
-            if not any(matches(run, [pattern]) for run in known):
+            if not any(matches(run.folder, [pattern]) for run in known):
                 raise UserError(f"retrain: '{pattern}' is not among the runs of these studies.")
-        named, begun = {run for run in runs if matches(run, self.patterns)}, self._begun()
+        named, begun = {run for run in runs if matches(run.folder, self.patterns)}, self._begun()
         resumed = {run for run in named if run.folder in begun and not self._is_spoilt(run)}
         if resumed:
             print("retrain: going on with what an unfinished call began.", file=sys.stderr)

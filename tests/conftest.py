@@ -12,10 +12,11 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def denormal_numbers():
-    """A stage that ran in this process has turned them off, and Hypothesis needs them."""
+def torchs_defaults():
+    """A stage that ran in this process may have changed them. Hypothesis needs denormal numbers."""
     if torch := sys.modules.get("torch"):
         torch.set_flush_denormal(False)
+        torch.backends.mkldnn.enabled = True
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 import subprocess
 import sys
 from argparse import ArgumentParser
@@ -160,6 +161,26 @@ def test_bfloat16_agrees_with_float32_within_its_rounding(name):
     )
     assert fast[0].item() == pytest.approx(plain[0].item(), rel=0.02) and fast[0] != plain[0]
     assert torch.cosine_similarity(fast[1], plain[1], dim=0) > 0.9
+
+
+@pytest.mark.skipif(not torch.cpu._is_avx2_supported(), reason="needs AVX2")
+def test_a_very_narrow_resnet_trains_without_avx512():
+    settings = COMMON | {"method": "softmax", "backbone": COMMON["backbone"] | {"width": 2}}
+    script = f"""
+import torch
+from osrflow.training.hardware import Hardware
+from osrflow.training.loop import train
+from osrflow.training.noise import method_on_noise
+print(train(method_on_noise({settings}, 16, 200, Hardware(torch.device("cpu"))), "run"))
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=Path(__file__).parents[1] / "workflow_scripts",
+        env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0 and "losses" in done.stdout, done.stderr
 
 
 def resumes(begin, tmp_path):

@@ -18,6 +18,7 @@ from osrflow.training.devices import usable_gpus
 
 _FIRST_BFLOAT16_GPU = (8, 0)
 _FIRST_TENSOR_CORES = (7, 0)
+_AVX2_LANES = 8
 _COMPILE_CACHES = {
     "TORCHINDUCTOR_CACHE_DIR": "inductor",
     "TRITON_CACHE_DIR": "triton",
@@ -88,6 +89,17 @@ def _keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for option, value in _MALLOC_OPTIONS.items():
             ctypes.CDLL(None).mallopt(option, value)
+
+
+def avoid_faulty_kernels(network: torch.nn.Module, device: torch.device) -> None:
+    """Without AVX-512, oneDNN corrupts memory in the gradient of a narrow ResNet's shortcut."""
+    if device.type != "cpu" or torch.backends.cpu.get_cpu_capability() != "AVX2":
+        return
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.Conv2d) and layer.in_channels < _AVX2_LANES:
+            is_shortcut = layer.kernel_size == (1, 1) and layer.stride != (1, 1)
+            if is_shortcut:
+                torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
 
 
 def tune(device: torch.device, threads: int) -> None:

@@ -16,7 +16,7 @@ from osrflow.files import Settings
 from osrflow.models.encoder import Encoder, Inputs
 from osrflow.seeding import stream
 from osrflow.training.augmentation import Augmentation
-from osrflow.training.hardware import Hardware
+from osrflow.training.hardware import Hardware, avoid_faulty_kernels
 from osrflow.training.images import Images, to_device
 from osrflow.training.regularizer import ParameterGroups, build_regularizers
 from osrflow.training.updater import Updater
@@ -100,6 +100,7 @@ class Method(ABC):
     def place(self, module: nn.Module) -> nn.Module:
         """Move a module to the device, and include it in checkpoints."""
         self.modules.append(module)
+        avoid_faulty_kernels(module, self.device)
         for encoder in module.modules():
             if isinstance(encoder, Encoder):
                 encoder.training_precision = self.run.hardware.precision

@@ -13,7 +13,7 @@ test: $(VENV)/.installed
 
 # Needs conda, and root with SLURM's packages; see .ci/run.
 test-deployment: $(VENV)/.installed
-	$(BIN)/pytest -m 'deployment and not slow' $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile -m 'deployment and not slow' $(ARGS)
 
 test-slow: $(VENV)/.installed
 	$(BIN)/pytest -m slow $(ARGS)

@@ -258,6 +258,7 @@ def test_slurm_gives_only_training_a_gpu_and_keeps_the_sites_defaults(cluster, p
     assert "needs a CUDA GPU" in log.read_text()
 
 
+@pytest.mark.slow
 def test_slurm_loses_only_the_run_whose_split_failed(cluster, project):
     start = "def main(stage: Stage) -> None:\n"
     project.edit(
@@ -270,6 +271,7 @@ def test_slurm_loses_only_the_run_whose_split_failed(cluster, project):
     assert {row["seed"] for row in project.metrics()} == {"0"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cluster", [2], indirect=True)
 def test_slurm_goes_on_where_ended_jobs_are_forgotten_at_once(cluster, project):
     slow_down(project, 2)

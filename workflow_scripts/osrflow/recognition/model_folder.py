@@ -1,5 +1,6 @@
 """The files beside a model that say how to use it. A missing one never changes an answer."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from osrflow import files, run_folder
@@ -26,20 +27,18 @@ def require_model(folder: Path) -> None:
         )
 
 
-def _is_of_another_model(evaluation: Path, run: Path) -> bool:
-    """As after a replaced model has been put back, until the workflow runs again."""
-    trainings = files.read_json_or(evaluation / files.MODELS_BEHIND, {}).values()
-    checksums = {training.partition(" ")[0] for training in trainings}
-    return bool(checksums) and sha256(run / files.MODEL) not in checksums
+def _outputs_of_this_model(run: Path, name: str) -> Iterator[Path]:
+    """Those of another stay after a replaced model is put back, until the workflow runs again."""
+    checksum = sha256(run / files.MODEL)
+    for path in run.glob(f"eval-*/{name}"):
+        trainings = files.read_json_or(path.with_name(files.MODELS_BEHIND), {}).values()
+        if not trainings or any(training.partition(" ")[0] == checksum for training in trainings):
+            yield path
 
 
 def evaluation_folder(folder: Path, name: str) -> Path:
     """Where the stored outputs `name` lie: beside a delivered model, or below a run."""
-    found = [*folder.glob(name)] or [
-        path
-        for path in folder.glob(f"eval-*/{name}")
-        if not _is_of_another_model(path.parent, folder)
-    ]
+    found = [*folder.glob(name)] or [*_outputs_of_this_model(folder, name)]
     if not found:
         raise UserError(f"{folder} has no {name} to set a threshold from. {_RESTORE}")
     newest = max(found, key=lambda path: path.stat().st_mtime)
